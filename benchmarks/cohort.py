@@ -33,7 +33,7 @@ ARRIVAL_S = 0.4
 def observe(video: Path) -> list[Observation | None]:
     estimator, to_image = Estimator(), ImageMaker()
     with closing(VideoFile(video, paced=False)) as source:
-        return [estimator.observe(to_image(picture), time_s) for _, time_s, _, picture in source.frames()]
+        return [estimator.observe(to_image(picture), time_s) for _, time_s, _, picture, _ in source.frames()]
 
 
 def score_person(

@@ -32,6 +32,7 @@ class Frame(NamedTuple):
     time: float
     pts_ms: int  # its place in the recorded video
     picture: av.VideoFrame
+    blank: bool = False  # black, in place of a frame that the camera failed to deliver
 
 
 class Source(Protocol):

@@ -94,8 +94,9 @@ class Pipeline:
     def _capture(self, start_time: float) -> None:
         backlog, take = Backlog(self._source.keepable and self._source.info.kind == "file"), 0
         for frame in self._source.frames(start_time, self.stop, backlog.add):
+            row = FrameRow(frame.number, frame.time, frame.pts_ms, int(frame.blank))
             with self._counting:
-                work = Work(frame, FrameRow(frame.number, frame.time, frame.pts_ms), self._recorder, self._take)
+                work = Work(frame, row, self._recorder, self._take)
                 self._unwritten += work.recorder is not None
             packets, take = backlog.take(frame.pts_ms, from_keyframe=work.take != take), work.take
             if work.recorder:

@@ -31,6 +31,6 @@ def track(
         to_image = ImageMaker(source.info)
         samples = [
             sampler.sample(number, time_s, estimator.observe(to_image(picture), time_s), gaze_map)
-            for number, time_s, _, picture in source.frames()
+            for number, time_s, _, picture, _ in source.frames()
         ]
     return pd.DataFrame(samples, columns=Sample._fields)
