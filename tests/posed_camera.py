@@ -18,6 +18,7 @@ import rtgaze
 from tests.clips import DEMO, SCREEN
 
 RATE_HZ = 30
+SIZE_PX = (640, 480)
 TARGETS = pd.read_csv(DEMO / "targets.csv")
 # As shares of the screen, which is 53 by 30 cm at 60 cm whatever its pixels.
 CALIBRATION, VALIDATION = (
@@ -58,7 +59,16 @@ def _jpeg(image: np.ndarray) -> bytes:
 
 
 class PosedCamera:
-    """Serves one tracker after another. Set `pose` to a key of `poses()`, or clear `plugged` to pull the cable."""
+    """Serves one tracker after another. Set `pose` to a key of `poses()`, or clear `plugged` to pull the cable.
+
+    Attributes:
+        silent: It stays plugged in, and sends nothing.
+        copies: How often each picture is sent.
+        period_s: From one frame to the next.
+        clock: Gives each frame's own time stamp, from the next plugging in on.
+        size_px: Likewise from the next plugging in on.
+        raw: And so is whether frames are sent uncompressed.
+    """
 
     def __init__(self, path: Path) -> None:
         if not hasattr(os, "mkfifo"):
@@ -67,6 +77,8 @@ class PosedCamera:
         self.path, self.pose, self._poses = path, VALIDATION[0], poses()
         self.plugged, self.in_use, self._closing = threading.Event(), threading.Event(), threading.Event()
         self.plugged.set()
+        self.silent, self.copies, self.period_s = False, 1, 1 / RATE_HZ
+        self.clock, self.size_px, self.raw = None, SIZE_PX, False
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self) -> "PosedCamera":
@@ -95,11 +107,27 @@ class PosedCamera:
 
     def _send(self, file) -> None:
         with av.open(file, "w", "nut", {"flush_packets": "1"}) as container:
-            stream = container.add_stream("mjpeg", RATE_HZ, width=640, height=480, pix_fmt="yuvj420p")
+            codec, pix_fmt = ("rawvideo", "yuyv422") if self.raw else ("mjpeg", "yuvj420p")
+            width, height = self.size_px
+            stream = container.add_stream(codec, RATE_HZ, width=width, height=height, pix_fmt=pix_fmt)
             for number in count():
                 jpegs = self._poses[self.pose]
-                packet = av.Packet(jpegs[number % len(jpegs)])
-                packet.stream, packet.time_base, packet.pts, packet.dts = stream, Fraction(1, RATE_HZ), number, number
-                container.mux(packet)
-                if self._closing.wait(1 / RATE_HZ) or not self.plugged.is_set():
+                packet = av.Packet(_in_mode(jpegs[number // self.copies % len(jpegs)], (width, height), self.raw))
+                packet.stream, packet.time_base = stream, Fraction(1, 1000)
+                packet.pts = packet.dts = round(1000 * (self.clock() if self.clock else number / RATE_HZ))
+                if not self.silent:
+                    container.mux(packet)
+                if self._closing.wait(self.period_s) or not self.plugged.is_set():
                     return
+
+
+@cache
+def _in_mode(jpeg: bytes, size_px: tuple[int, int], raw: bool) -> bytes:
+    if size_px == SIZE_PX and not raw:
+        return jpeg
+    image = cv2.resize(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR), size_px)
+    return (
+        av.VideoFrame.from_ndarray(image, format="bgr24").to_ndarray(format="yuyv422").tobytes()
+        if raw
+        else _jpeg(image)
+    )

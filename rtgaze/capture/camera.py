@@ -1,108 +1,171 @@
-"""A camera as timestamped frames."""
+"""A camera as timestamped frames. While it delivers none, black ones stand in, so that every stage sees the gap."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
+from math import inf
 from pathlib import Path
 from threading import Event
 
 import av
-from av.container import InputContainer
+import cv2
+import numpy as np
 from pylsl import local_clock
 
+from rtgaze.capture.connection import Arrival, Connection
 from rtgaze.capture.decode import MILLISECOND, decode
-from rtgaze.capture.devices import find_camera, open_device
+from rtgaze.capture.devices import find_again, find_camera, list_cameras, open_device
 from rtgaze.capture.exposure import set_exposure
-from rtgaze.capture.source import Frame, SourceInfo
+from rtgaze.capture.feed import Connect, Feed
+from rtgaze.capture.health import Cause, GapEnd, GapStart, RateWatch, Repeats, Report, Sleep
+from rtgaze.capture.pipe import connect_pipe
+from rtgaze.capture.source import Frame
+from rtgaze.capture.stamps import uncounted_sleep_s
 from rtgaze.errors import RtgazeError
 
-DRAIN_S = 2.0
+GAP_S = 0.5
+STUCK_S = 5.0
 
 
 class Camera:
-    """Stamps frames with the driver's time where that is on LSL's clock, and otherwise on arrival."""
+    """Until `report_to` names someone to tell, there are no blank frames, and a long gap is an error.
 
-    def __init__(self, container: InputContainer, name: str, identity: str, exposure_ms: float | None = None) -> None:
-        self.identity, self._name, self._container = identity, name, container
-        self.on_close = ExitStack()
-        self.stream = container.streams.video[0]
-        self.stream.thread_count = 1
-        self._packets = self._read()
-        first = next(self._packets)
-        # V4L2 stamps buffers on the monotonic clock, which is also LSL's.
-        by_driver = "v4l2" in container.format.name and 0 <= local_clock() - self._driver_time(first) < 10
-        codec = self.stream.codec_context
-        self.info = SourceInfo(
-            kind="camera",
-            name=name,
-            width_px=codec.width,
-            height_px=codec.height,
-            fps=round(float(self.stream.average_rate or self.stream.guessed_rate or 30), 2),
-            codec=codec.codec.canonical_name,
-            timestamps="driver" if by_driver else "arrival",
-            exposure_ms=exposure_ms,
-        )
+    Only a camera that `restarts` is opened again when it is stuck, as well as when it is lost.
+    """
+
+    def __init__(self, first: Connection, connect: Connect, identity: str, restarts: bool) -> None:
+        self.identity, self.info, self._restarts = identity, first.info, restarts
         self.keepable = self.info.codec == "mjpeg"
+        self._on_report: Callable[[Report], None] | None = None
+        self.on_close = ExitStack()
+        # A copy, as a recording may begin while the camera is away.
+        self.stream = av.open("-", "w", "null").add_stream_from_template(first.stream, opaque=True)
+        self._feed, self._repeats, self._rate = Feed(first, connect), Repeats(), RateWatch(first.info.fps)
+        self._period_s = 1 / self.info.fps
+        self._gap_s = max(GAP_S, 4 * self._period_s)
+        self._cause: Cause = "silent"  # why no frame has come since the last
+        self._awake = -inf  # frames count from this time on
+        self._slept_s = uncounted_sleep_s()
+
+    def report_to(self, listener: Callable[[Report], None]) -> None:
+        self._on_report = listener
 
     def frames(self, start_time: float, stop: Event, on_packet: Callable[[av.Packet], None]) -> Iterator[Frame]:
-        self._drain()
-        number, pts_ms = 0, -1
-        for packet in self._packets:
-            captured = self._driver_time(packet) if self.info.timestamps == "driver" else local_clock()
-            if stop.is_set():
-                return
-            pts_ms = max(round((captured - start_time) * 1000), pts_ms + 1)
-            for picture in decode(self.stream, packet)[:1]:
-                packet.pts = packet.dts = pts_ms
-                packet.duration, packet.time_base = 0, MILLISECOND
-                on_packet(packet)
-                yield Frame(number, captured, pts_ms, picture)
-                number += 1
+        pts_ms = -1
+        for number, (time, packet, picture, blank) in enumerate(self._pictures(stop)):
+            pts_ms = max(round((time - start_time) * 1000), pts_ms + 1)
+            packet.pts = packet.dts = pts_ms
+            packet.duration, packet.time_base, packet.is_keyframe = 0, MILLISECOND, True
+            on_packet(packet)
+            yield Frame(number, time, pts_ms, picture, blank)
 
     def close(self) -> None:
-        self._container.close()
+        self._feed.close()
         self.on_close.close()
 
-    def _drain(self) -> None:
-        """Skip the frames that queued up since opening: on arrival they would get a wrong time."""
-        began = asked = local_clock()
-        while asked - began < DRAIN_S:
-            decode(self.stream, next(self._packets))
-            if local_clock() - asked > 0.5 / self.info.fps:
-                return
-            asked = local_clock()
+    def _pictures(self, stop: Event) -> Iterator[tuple[float, av.Packet, av.VideoFrame, bool]]:
+        black = _black_maker(self.info.width_px, self.info.height_px)
+        gap: GapStart | None = None
+        sent = -inf
+        heard = tried = now = blank_due = seen = local_clock()
+        self._feed.start()
+        while not stop.is_set():
+            arrival = self._feed.next(blank_due - local_clock() if gap else self._period_s)
+            before, now = now, local_clock()
+            usable = self._usable(arrival, now) if arrival else None
+            if self._woke(now) or now - before > self._gap_s:
+                usable, heard, tried, self._cause = None, -inf, now, "paused"
+            if usable:
+                heard, tried, self._cause = now, now, "silent"
+                blank_due = now + 2 * self._period_s  # a driver's stamp can lie before the last blank's
+                if (time := usable[0]) > sent:
+                    if gap:
+                        self._report(GapEnd(time, time - gap.time))
+                    gap, sent, seen = None, time, time
+                    yield *usable, False
+            elif now - heard > self._gap_s:
+                if gap is None:
+                    gap, blank_due = GapStart(seen, "unplugged" if self._feed.away else self._cause), now
+                    self._report(gap)
+                    self._rate.skip_gap()
+                if now >= blank_due:
+                    blank_due = max(blank_due, now - self._period_s / 2) + self._period_s
+                    if self._on_report and now > sent:
+                        yield (sent := now), *black(), True
+                if now - tried > STUCK_S:
+                    tried = now
+                    self._unstick()
 
-    def _read(self) -> Iterator[av.Packet]:
-        lost = f"The camera ({self._name}) stopped sending frames. Check its cable, and start again."
-        while True:
-            try:
-                yield from (packet for packet in self._container.demux(self.stream) if packet.size)
-                raise RtgazeError(lost)
-            except av.BlockingIOError:  # macOS, whenever no frame is ready
-                time.sleep(0.001)
-            except av.FFmpegError as error:
-                raise RtgazeError(lost) from error
+    def _usable(self, arrival: Arrival, now: float) -> tuple[float, av.Packet, av.VideoFrame] | None:
+        time, packet, stream = arrival
+        timely = time is not None and time >= max(now - 2 * self._gap_s, self._awake)
+        # Where frames build on each other, those that are left out must be decoded too.
+        pictures = decode(stream, packet) if timely or not self.keepable else []
+        if time is None and self.info.timestamps == "driver":
+            self._cause = "untimed"
+        if time is None or not timely or not pictures:
+            return None
+        repeats = self._repeats.count(packet, pictures[0])
+        if repeats > 1:  # many drivers fill a missed frame with the one before
+            self._cause = "frozen"
+            return None
+        if not repeats and (change := self._rate.see(time)):
+            self._report(change)
+        return time, packet, pictures[0]
 
-    def _driver_time(self, packet: av.Packet) -> float:
-        return float((packet.pts or 0) * (self.stream.time_base or 0))
+    def _woke(self, now: float) -> bool:
+        """From a sleep that LSL's clock hides. A gap is then made, so that no filter or event carries across it."""
+        slept_s = uncounted_sleep_s() - self._slept_s
+        if slept_s > GAP_S:
+            self._slept_s, self._awake = self._slept_s + slept_s, now + 2 * GAP_S
+            self._report(Sleep(now, slept_s))
+        return slept_s > GAP_S
+
+    def _unstick(self) -> None:
+        if self._on_report is None:
+            raise RtgazeError(f"The camera ({self.info.name}) sent no new frame for {STUCK_S:g} s. Check its cable.")
+        if self._restarts:
+            self._feed.restart()
+
+    def _report(self, report: Report) -> None:
+        if self._on_report:
+            self._on_report(report)
+
+
+def _black_maker(width_px: int, height_px: int) -> Callable[[], tuple[av.Packet, av.VideoFrame]]:
+    jpeg = cv2.imencode(".jpg", np.zeros((height_px, width_px, 3), np.uint8))[1].tobytes()
+    decoder = av.CodecContext.create("mjpeg", "r")
+
+    def black() -> tuple[av.Packet, av.VideoFrame]:
+        packet = av.Packet(len(jpeg))
+        packet.update(jpeg)
+        return packet, decoder.decode(packet)[0]
+
+    return black
 
 
 def open_camera(wanted: str, size_px: tuple[int, int], fps: float, exposure_ms: float | None = None) -> Camera:
-    device = find_camera(wanted)
+    device, cameras = find_camera(wanted), list_cameras()
+
+    def connect(closing: Event) -> Connection:
+        found = find_again(device, cameras)
+        delivered_ms = None if exposure_ms is None else set_exposure(found, exposure_ms)
+        container, known_fps = open_device(found, size_px, fps)
+        return Connection(container, found.name, known_fps, delivered_ms)
+
+    def make_automatic() -> None:
+        with suppress(RtgazeError):  # it is unplugged, and so has forgotten
+            set_exposure(find_again(device, cameras), None)
+
     with ExitStack() as cleanup:
         if exposure_ms is not None:
-            cleanup.callback(set_exposure, device, None)
-            exposure_ms = set_exposure(device, exposure_ms)
-        camera = Camera(open_device(device, size_px, fps), device.name, device.address, exposure_ms)
+            cleanup.callback(make_automatic)
+        camera = Camera(connect(Event()), connect, device.address, restarts=True)
         camera.on_close.push(cleanup.pop_all())
     return camera
 
 
 def open_pipe(path: Path) -> Camera:
     """A named pipe that another program fills with video stands in for a camera."""
-    options = {"protocol_whitelist": "file", "probesize": "32", "analyzeduration": "1", "fpsprobesize": "0"}
-    try:
-        container = av.open(f"file:{path}", container_options=options)
-    except av.FFmpegError as error:
-        raise RtgazeError(f"The pipe {path} carries no video ({error.strerror}). Send it Matroska or NUT.") from error
-    return Camera(container, path.name, str(path.resolve()))
+    connect = partial(connect_pipe, path)
+    return Camera(connect(Event()), connect, str(path.resolve()), restarts=False)

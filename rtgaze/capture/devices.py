@@ -10,6 +10,7 @@ from av.container import InputContainer
 from rtgaze.errors import RtgazeError
 
 INPUTS = {"win32": "dshow", "darwin": "avfoundation"}
+SYSFS = Path("/sys/class/video4linux")
 LIST_THEM = "list the cameras with `rtgaze doctor`"
 
 
@@ -34,7 +35,10 @@ def list_cameras() -> list[Device]:
         if device.media_types != ["audio"] and not device.description.startswith("Capture screen")
     ]
     if input_format() == "v4l2":  # listed in directory order, and known to users by the node's number
-        return sorted(Device(int(d.name.rpartition("video")[2]), d.description, d.name) for d in cameras)
+        nodes = sorted(Device(int(d.name.rpartition("video")[2]), d.description, d.name) for d in cameras)
+        # A USB camera has a second node of the same name, which carries no pictures.
+        parts = [(node.name, (SYSFS / f"video{node.number}" / "device").resolve()) for node in nodes]
+        return [node for index, node in enumerate(nodes) if parts[index] not in parts[:index]]
     prefix = "video=" if input_format() == "dshow" else ""
     return [Device(number, d.description, prefix + d.name) for number, d in enumerate(cameras)]
 
@@ -53,19 +57,36 @@ def find_camera(wanted: str) -> Device:
     return matches[0]
 
 
-def open_device(device: Device, size_px: tuple[int, int], fps: float) -> InputContainer:
-    """Asks for MJPEG first: it can be recorded as it comes, and USB carries it at full rate."""
-    mode = {"video_size": f"{size_px[0]}x{size_px[1]}", "framerate": f"{fps:g}"}
-    if input_format() == "dshow":  # the device's own times can be made up
-        mode |= {"use_video_device_timestamps": "0", "rtbufsize": "64M"}
-    mjpeg = {"v4l2": {"input_format": "mjpeg"}, "dshow": {"vcodec": "mjpeg"}}.get(input_format())
-    for options in ([mode | mjpeg] if mjpeg else []) + [mode]:
+def find_again(device: Device, cameras: list[Device]) -> Device:
+    """`device`, one of `cameras`, as it is listed now. Its number may have changed, or gone to another camera."""
+    twins = {camera.address for camera in cameras if camera.name == device.name and camera != device}
+    alike = [camera for camera in list_cameras() if camera.name == device.name]
+    matches = [camera for camera in alike if camera.address not in twins]
+    if len(matches) != 1 or len(alike) <= len(twins):
+        raise RtgazeError(f"The camera ({device.name}) is gone. Plug it in.")
+    return matches[0]
+
+
+def open_device(device: Device, size_px: tuple[int, int], fps: float) -> tuple[InputContainer, float | None]:
+    """With its rate, where FFmpeg would only guess that."""
+    system, size = input_format(), f"{size_px[0]}x{size_px[1]}"
+    mode = {"video_size": size, "framerate": f"{fps:g}"}
+    if system == "v4l2":  # MJPEG can be recorded as it comes, and USB carries it at full rate
+        tries = [mode | {"input_format": "mjpeg"}, mode]
+    else:  # these take only a rate that the camera lists, and some list 29.97 for 30
+        tries = [mode, mode | {"framerate": f"{fps / 1.001:.5f}"}]
+    if system == "dshow":
+        # PyAV cannot ask it for a codec, so it takes the camera's first format with this size and rate.
+        # The device's own times can be made up, and the usual buffer holds less than one large frame.
+        tries = [options | {"use_video_device_timestamps": "0", "rtbufsize": "64M"} for options in tries]
+    failures = []
+    for options in tries:
         try:
-            return av.open(device.address, format=input_format(), container_options=options)
+            container = av.open(device.address, format=system, container_options=options)
+            return container, float(options["framerate"]) if system == "avfoundation" else None
         except av.FFmpegError as error:
-            failure = error
+            failures.append(error.strerror)
     raise RtgazeError(
-        f"Camera {device.number} ({device.name}) cannot be opened at {mode['video_size']} and {fps:g} Hz "
-        f"({failure.strerror}). Close any program that is using it, allow camera access, or try another "
-        "--camera-size or --fps."
+        f"Camera {device.number} ({device.name}) cannot be opened at {size} and {fps:g} Hz ({failures[-1]}). "
+        "Close any program that is using it, allow camera access, or try another --camera-size or --fps."
     )

@@ -1,6 +1,5 @@
 """Run the battery: choose what can be presented, open the window and the tracker, and play it."""
 
-import math
 import random
 import secrets
 from collections.abc import Callable
@@ -8,17 +7,14 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pylsl import local_clock
-
 from rtgaze.cli.console import plain_console
 from rtgaze.cli.guided import Guide
 from rtgaze.cli.options import LiveOptions
-from rtgaze.cli.run import make_tracker, open_inputs, stopping_on_signals
+from rtgaze.cli.run import open_inputs, tracking
 from rtgaze.cli.status import StatusLine
 from rtgaze.display.speaker import Speaker
 from rtgaze.errors import RtgazeError
 from rtgaze.live.link import TrackerLink
-from rtgaze.live.server import serve
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.procedures.battery.geometry import require_room
 from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures, read_pictures
@@ -62,16 +58,10 @@ def run_battery(options: LiveOptions, recording: RecordingPlan, request: Request
                 pictures=read_pictures(pictures, guide.screen.height_px),
             )
             undo.pop_all()
-        tracker = make_tracker(options, recording, inputs, guide.screen)
-        serve(tracker, options.name or Path(options.source).name)
-        with stopping_on_signals(tracker), StatusLine(tracker, recording) as status, tracker:
-            end = tracker.start_time + (math.inf if options.duration is None else options.duration)
-            try:
-                copy_pictures(pictures, recording.folder)
-                status.say(f"Tasks: {', '.join(plan.trials)}. Seed {plan.seed}. Escape ends the battery early.")
-                guide.conduct(tracker, status, plan, beep, lambda: tracker.wait(0) or local_clock() >= end)
-            finally:
-                tracker.stop()
+        with tracking(options, recording, inputs, guide.screen) as (tracker, status, over):
+            copy_pictures(pictures, recording.folder)
+            status.say(f"Tasks: {', '.join(plan.trials)}. Seed {plan.seed}. Escape ends the battery early.")
+            guide.conduct(tracker, status, plan, beep, over)
     pooling = "`rtgaze process`, which pools the calibrations, and then " if recording.video else ""
     status.say(f"For the report, run {pooling}`rtgaze analyze` on {recording.folder}.")
 

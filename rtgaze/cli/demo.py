@@ -19,8 +19,7 @@ def demo(
     """Track a rendered participant for half a minute, and write the report. Needs no camera or display."""
     import pandas as pd
 
-    from rtgaze.cli.run import make_tracker, open_inputs, stopping_on_signals
-    from rtgaze.cli.status import StatusLine
+    from rtgaze.cli.run import open_inputs, tracking
     from rtgaze.demo import SCREEN, TARGETS, TRUTH, VIDEO
     from rtgaze.demo.score import score
     from rtgaze.demo.view import WINDOW_SIZE, watch
@@ -44,14 +43,13 @@ def demo(
         window = None
         with suppress(RtgazeError):  # there is no display
             window = closing_window.enter_context(Window(size=WINDOW_SIZE))
-        tracker = make_tracker(options, plan, inputs)
-        with stopping_on_signals(tracker), StatusLine(tracker, plan) as status, tracker:
+        with tracking(options, plan, inputs, None) as (tracker, status, over):
             status.say("A synthetic participant calibrates, and then looks at six new targets.")
             if window is not None:
                 # Closing the window lets the demo finish in the terminal.
                 with suppress(Interrupted), closing_window:
-                    play(watch(tracker, window.size_px), window.show, tracker.mark, lambda: tracker.wait(0))
-            status.follow(until=lambda: False)
+                    play(watch(tracker, window.size_px), window.show, tracker.mark, over)
+            status.follow(over)
     status.say(str(score(Recording(plan.folder).samples(), pd.read_csv(TRUTH))))
     status.say(f"The report is {_report(plan.folder)}")
 

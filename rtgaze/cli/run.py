@@ -1,9 +1,7 @@
 """Turn the options into a tracker, and run it until it ends or is told to."""
 
 import math
-import signal
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,9 +13,11 @@ from rtgaze.capture.open_source import open_source
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.options import LiveOptions, screen_from, size_px
+from rtgaze.cli.signals import stopping_on_signals
 from rtgaze.cli.status import StatusLine
 from rtgaze.errors import RtgazeError
 from rtgaze.gaze.calibration import Calibration
+from rtgaze.live.awake import staying_awake
 from rtgaze.live.lsl_scope import Scope, configure_lsl
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.server import serve
@@ -45,18 +45,30 @@ def run(options: LiveOptions, recording: RecordingPlan | None) -> None:
             undo.callback(inputs.source.close)
             guide = _guide(options, inputs, cleanup)
             undo.pop_all()
-        tracker = make_tracker(options, recording, inputs, guide.screen if guide else None)
-        serve(tracker, options.name or Path(options.source).name)
-        with stopping_on_signals(tracker), StatusLine(tracker, recording) as status, tracker:
-            end = tracker.start_time + (math.inf if options.duration is None else options.duration)
-
-            def over() -> bool:
-                return tracker.wait(0) or local_clock() >= end
-
+        with tracking(options, recording, inputs, guide.screen if guide else None) as (tracker, status, over):
             if guide:
                 guide.lead(tracker, status, over)
             else:
                 status.follow(over)
+
+
+@contextmanager
+def tracking(
+    options: LiveOptions, recording: RecordingPlan | None, inputs: Inputs, screen: Screen | None
+) -> Iterator[tuple[Tracker, StatusLine, Callable[[], bool]]]:
+    """The running tracker, its status line, and a function to ask again and again whether the run is over."""
+    with stopping_on_signals() as stop_on_signal, staying_awake():
+        tracker = make_tracker(options, recording, inputs, screen)
+        stop_on_signal(tracker)
+        serve(tracker, options.name or Path(options.source).name)
+        with StatusLine(tracker, recording) as status, tracker:
+            end = tracker.start_time + (math.inf if options.duration is None else options.duration)
+
+            def over() -> bool:
+                status.show_news()  # also while a window is up
+                return tracker.wait(0) or local_clock() >= end
+
+            yield tracker, status, over
 
 
 def open_inputs(options: LiveOptions, recording: RecordingPlan | None) -> Inputs:
@@ -101,18 +113,3 @@ def _guide(options: LiveOptions, inputs: Inputs, cleanup: ExitStack) -> "Guide |
     from rtgaze.cli.guided import Guide  # only now, as it loads pygame
 
     return Guide(options, inputs.calibration.screen if inputs.calibration else None, cleanup)
-
-
-@contextmanager
-def stopping_on_signals(tracker: Tracker) -> Iterator[None]:
-    """Ctrl-C, a polite kill and a closed terminal all end the run cleanly, however often they come."""
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
-    # A run under nohup is meant to outlive its terminal.
-    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
-    # From a thread, since the handler may interrupt code that holds the stop event's lock.
-    before = {n: signal.signal(n, lambda *_: threading.Thread(target=tracker.stop).start()) for n in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -25,7 +25,7 @@ class StatusLine:
     def __init__(self, tracker: Tracker, recording: RecordingPlan | None) -> None:
         self._tracker, self._recording = tracker, recording
         self._console = plain_console()
-        self._checks_shown = 0
+        self._checks_shown = self._notices_shown = 0
 
     def __enter__(self) -> "StatusLine":
         info = self._tracker.source.info
@@ -36,7 +36,7 @@ class StatusLine:
         return self
 
     def say(self, text: str) -> None:
-        self._show_checks()
+        self.show_news()
         self._console.print(text)
 
     def follow(self, until: Callable[[], bool]) -> None:
@@ -44,7 +44,7 @@ class StatusLine:
         logged = local_clock() - LOG_EVERY_S + 2
         with Live(console=self._console, auto_refresh=False, transient=True) as live:
             while not until() and not self._tracker.wait(REFRESH_S):
-                self._show_checks()
+                self.show_news()
                 line = _line(self._tracker.status(), local_clock() - self._tracker.start_time)
                 if self._console.is_terminal:
                     live.update(Text(line), refresh=True)
@@ -53,14 +53,19 @@ class StatusLine:
                     self._console.print(line)
 
     def __exit__(self, *exception: object) -> None:
-        self._show_checks()
+        self.show_news()
         status = self._tracker.status()
         where = f" Recorded in {self._recording.folder}." if self._recording else ""
         self._console.print(f"{status.samples} samples sent, {status.dropped} frames dropped.{where}")
+        if gaps := self._tracker.notices.gaps:
+            self._console.print(f"Gaps in the camera's frames: {gaps}. Markers say when and why.")
         if self._tracker.pipeline.follower.others_seen:
             self._console.print("Other faces were in view.")
 
-    def _show_checks(self) -> None:
+    def show_news(self) -> None:
+        for notice in self._tracker.notices.told[self._notices_shown :]:
+            self._console.print(notice.text)
+            self._notices_shown += 1
         for check in self._tracker.calibrator.checks[self._checks_shown :]:
             self._console.print(str(check))
             self._checks_shown += 1
@@ -68,6 +73,7 @@ class StatusLine:
 
 def _line(status: Status, elapsed_s: float) -> str:
     face = "face found" if status.face else "SOMEONE ELSE'S FACE" if status.stranger else "NO FACE"
+    face = {"ok": face, "slow": f"SLOW CAMERA  {face}", "gap": "NO FRAMES"}[status.camera]
     return (
         f"{int(elapsed_s) // 60}:{int(elapsed_s) % 60:02d}  {status.rate_hz:4.1f} Hz  "
         f"latency {status.latency_ms:4.1f} ms  dropped {status.dropped}  {face}  "

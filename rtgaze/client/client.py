@@ -74,7 +74,6 @@ class Client:
     Attributes:
         name: What `rtgaze.connect()` calls this tracker.
         source_id: That of its LSL stream.
-        problem: Why the tracker is away; None while it runs.
         link: Single steps, for procedures of your own: see `rtgaze.procedures.link.Link`.
     """
 
@@ -82,7 +81,7 @@ class Client:
         self, entry: Entry, find_again: Callable[[], Entry | None], on_close: Callable[[], None] = lambda: None
     ) -> None:
         self.name, self.source_id = entry.name, entry.source_id
-        self.problem: str | None = None
+        self._away: str | None = None
         self.link = RemoteLink(self._ask, self.mark, self.set_screen)
         self._find_again, self._on_close = find_again, on_close
         self._newest: bytes | None = None
@@ -105,6 +104,11 @@ class Client:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def problem(self) -> str | None:
+        """Why the tracker is away, or its camera delivers no frames; otherwise None."""
+        return self._away or self._line.gap
 
     def latest(self) -> Sample | None:
         """The newest sample, or None if the tracker is away or has sent none for `STALE_S`. Never blocks."""
@@ -235,7 +239,7 @@ class Client:
             raise RtgazeError("This client is closed. Call rtgaze.connect() again.")
 
     def _receive(self, packed: bytes) -> None:
-        if self.problem is None:  # a restarted tracker's first samples come before its calibration is restored
+        if self._away is None:  # a restarted tracker's first samples come before its calibration is restored
             self._newest = packed
             self._unread.append(packed)
             self._flowing.set()
@@ -243,8 +247,8 @@ class Client:
     def _keep(self) -> None:
         while self._line.ended.wait() and not self._closing.is_set():
             self._newest = None
-            self.problem = f"The tracker '{self.name}' has stopped. {self._line.reason}"
-            log.warning("rtgaze: %s There is no gaze unless it returns.", self.problem)
+            self._away = f"The tracker '{self.name}' has stopped. {self._line.reason}"
+            log.warning("rtgaze: %s There is no gaze unless it returns.", self._away)
             while not self._closing.wait(LOOK_AGAIN_S) and not self._rejoin():
                 pass
         self._line.close()
@@ -263,7 +267,7 @@ class Client:
         with self._marking:
             for marker in (*self._held, ('{"event": "tracker restarted"}', local_clock())):
                 line.tell("mark", *marker)
-            self._line, self._held, self.problem = line, [], None
+            self._line, self._held, self._away = line, [], None
         log.warning("rtgaze: The tracker '%s' is back. %s", self.name, news)
         if self._closing.is_set():
             line.close()

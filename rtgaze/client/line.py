@@ -1,5 +1,6 @@
 """A client's connection to one run of a tracker."""
 
+import logging
 import threading
 from collections.abc import Callable
 from concurrent import futures
@@ -10,11 +11,14 @@ from multiprocessing.connection import Client, answer_challenge, deliver_challen
 from typing import Any
 
 from rtgaze.client.directory import PROTOCOL, Entry
+from rtgaze.client.status import Notice
 from rtgaze.client.wire import Wire
 from rtgaze.errors import RtgazeError
 from rtgaze.event import Event
 
 ANSWER_S = 20.0
+
+log = logging.getLogger("rtgaze")
 
 
 class Line:
@@ -23,12 +27,14 @@ class Line:
     Attributes:
         ended: Set once the connection is gone.
         reason: Why it is gone, as the tracker told it.
+        gap: Why the camera delivers no frames; None while it does.
     """
 
     def __init__(self, entry: Entry, on_sample: Callable[[bytes], None], on_event: Callable[[Event], None]) -> None:
         self.entry, self._on_sample, self._on_event = entry, on_sample, on_event
         self.ended, self._closing = threading.Event(), threading.Event()
         self.reason = "It was killed, or it crashed."
+        self.gap: str | None = None
         self._numbers = count()
         self._waiting: dict[int, futures.Future[Any]] = {}
         self._wire = _dial(entry)
@@ -62,6 +68,10 @@ class Line:
                     self._on_sample(message)
                 elif "event" in message:
                     self._on_event(Event(*message["event"]))
+                elif "notice" in message:
+                    notice = Notice(*message["notice"])
+                    log.warning("rtgaze: %s", notice.text)
+                    self.gap = notice.text if notice.camera == "gap" else None
                 elif "ended" in message:
                     self.reason = message["ended"]
                     break

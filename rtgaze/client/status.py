@@ -1,9 +1,18 @@
 """How a running tracker is doing."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from rtgaze.screen import Screen
+
+CameraState = Literal["ok", "slow", "gap"]
+
+
+class Notice(NamedTuple):
+    """News of the camera, for the user."""
+
+    text: str
+    camera: CameraState
 
 
 class Status(NamedTuple):
@@ -16,3 +25,4 @@ class Status(NamedTuple):
     calibrated: bool
     screen: Screen | None
     recording: Path | None
+    camera: CameraState

@@ -11,6 +11,7 @@ from typing import Any, get_type_hints
 
 from pydantic_core import to_json
 
+from rtgaze.client.status import Notice
 from rtgaze.event import Event
 from rtgaze.sample import Sample
 
@@ -45,6 +46,9 @@ class Wire:
 
     def send_event(self, event: Event) -> None:
         self.send(event=event)
+
+    def send_notice(self, notice: Notice) -> None:
+        self.send(notice=notice)
 
     def messages(self, stop: threading.Event) -> Iterator[bytes | dict[str, Any]]:
         """Packed samples and other messages, until the other end goes, or `stop` is set and none is waiting."""

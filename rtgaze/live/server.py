@@ -60,6 +60,10 @@ def _attend(connection: Connection, tracker: Tracker, key: str) -> None:
         cleanup.callback(tracker.listeners.remove, wire.send_sample)
         tracker.event_listeners.append(wire.send_event)
         cleanup.callback(tracker.event_listeners.remove, wire.send_event)
+        tracker.notices.listeners.append(wire.send_notice)
+        cleanup.callback(tracker.notices.listeners.remove, wire.send_notice)
+        if tracker.notices.state != "ok":
+            wire.send_notice(tracker.notices.told[-1])
         for message in wire.messages(tracker.closing):
             if isinstance(message, dict):
                 answer = commands.carry_out(message["command"], message["arguments"])

@@ -9,10 +9,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from typing import cast
 
 import cv2
 from pylsl import local_clock
 
+from rtgaze.capture.camera import Camera
 from rtgaze.capture.source import Source
 from rtgaze.client.status import Status
 from rtgaze.errors import RtgazeError
@@ -24,6 +26,7 @@ from rtgaze.live.calibrator import Calibrator
 from rtgaze.live.events import LiveEvents
 from rtgaze.live.lsl_scope import Scope
 from rtgaze.live.marker_inlets import open_marker_inlets
+from rtgaze.live.notices import Notices
 from rtgaze.live.ongoing import OngoingRecording, RecordingPlan
 from rtgaze.live.outlets import MARKER_STREAM, Outlets
 from rtgaze.live.pipeline import Pipeline, Work
@@ -36,7 +39,6 @@ from rtgaze.vision.estimator import load_networks
 from rtgaze.vision.model import load_model
 
 INLET_WAIT_S = 1.0  # inlets look for streams twice a second, and a file should not start without them
-FROZEN_S = 5.0
 
 
 class Tracker:
@@ -58,6 +60,7 @@ class Tracker:
         self.latest: tuple[Sample, Work] | None = None
         self.listeners: list[Callable[[Sample], None]] = []  # called on the filter thread
         self.event_listeners: list[Callable[[Event], None]] = []
+        self.notices = Notices(self.mark)
         self.fault: Exception | None = None
         self.closing = threading.Event()  # set after the last sample
         self._recording: OngoingRecording | None = None
@@ -101,9 +104,9 @@ class Tracker:
         return self.start_time
 
     def __enter__(self) -> "Tracker":
-        self.pipeline.start(self.prepare())
         if self.source.info.kind == "camera":
-            self.spawn(self._watch_camera)
+            cast(Camera, self.source).report_to(self.notices.tell)
+        self.pipeline.start(self.prepare())
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -221,6 +224,7 @@ class Tracker:
             samples=self._samples,
             dropped=self.pipeline.dropped,
             rate_hz=(len(recent) - 1) / span_s if span_s else 0.0,
+            camera=self.notices.state,
             latency_ms=1000 * median([latency for _, latency in recent] or [0]),
             face=bool(self.latest and self.latest[0].face),
             stranger=self.pipeline.follower.stranger_in_view,
@@ -239,7 +243,10 @@ class Tracker:
 
     def _publish(self, sample: Sample, work: Work) -> None:
         self.outlets.push_sample(sample)
-        self._recent.append((sample.time, local_clock() - sample.time))
+        if work.frame.blank:
+            self._recent.clear()
+        else:
+            self._recent.append((sample.time, local_clock() - sample.time))
         self._samples += 1
         self.latest = (sample, work)
         self.calibrator.see(sample, work.observation)
@@ -259,11 +266,3 @@ class Tracker:
 
     def _use(self, gaze_map: GazeMap) -> None:
         self.pipeline.gaze_map = gaze_map
-
-    def _watch_camera(self) -> None:
-        samples = -1
-        while samples != self._samples:
-            samples = self._samples
-            if self.wait(FROZEN_S):
-                return
-        raise RtgazeError(f"The camera ({self.source.info.name}) sent no frame for {FROZEN_S:g} s. Check its cable.")

@@ -97,10 +97,21 @@ def test_a_killed_tracker_comes_back_with_its_calibration_and_records_on(camera,
 
         camera.plugged.clear()
         wait_until(lambda: tracker.problem)
-        assert "stopped sending frames" in tracker.problem
+        assert "Plug it in again" in tracker.problem
+        assert tracker.status().camera == "gap"
+        wait_until(lambda: (sample := tracker.latest()) and np.isnan(sample.x))
+        camera.size_px = (320, 240)
+        camera.plugged.set()
+        wait_until(lambda: "came back as 320x240" in tracker.problem)
+        camera.plugged.clear()
         tracker.mark("lost")
     assert not trackers_of(os.getpid())
-    for news in ("It was killed, or it crashed.", "is back. It records to", "the tracker was away: 1."):
+    for news in (
+        "It was killed, or it crashed.",
+        "The camera is gone",
+        "is back. It records to",
+        "the tracker was away: 1.",
+    ):
         assert news in caplog.text
     assert not list(tmp_path.glob("rtgaze-tracker-*"))
     first, second = Recording(tmp_path / "out"), Recording(tmp_path / "out-part2")

@@ -1,27 +1,19 @@
 import json
 import os
-import threading
-import time
 
-import av
 import numpy as np
-import pandas as pd
 import pylsl
 import pytest
 
-from rtgaze import RtgazeError
-from rtgaze.capture.open_source import open_source
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.gaze.sampler import Sampler
 from rtgaze.live import pipeline, tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.video import VideoWriter
 from rtgaze.sample import Sample
 from rtgaze.vision.follow import FaceFollower
 from tests import clips
-from tests.clips import process
 
 
 def test_the_stream_describes_itself_as_xdf_asks_and_is_stamped_at_capture(short_clip):
@@ -89,57 +81,3 @@ def test_the_recording_notes_that_others_were_seen(tmp_path):
     recording = Recording(tmp_path / "out")
     assert recording.manifest.other_faces_seen
     assert [json.loads(text) for text in recording.markers()["text"]] == [{"event": "other faces seen"}]
-
-
-@pytest.fixture
-def camera(tmp_path):
-    """A named pipe, fed at 30 Hz for `frames` frames; then it stays silent until `unplug` is set."""
-    if not hasattr(os, "mkfifo"):
-        pytest.skip("this system has no named pipes")
-    path, unplug, feeders = tmp_path / "camera", threading.Event(), []
-    os.mkfifo(path)
-
-    def feed(codec, pix_fmt, frames):
-        with av.open(str(path), "w", format="nut", options={"flush_packets": "1"}) as container:
-            stream = container.add_stream(codec, 30, {"b": "8M"}, width=640, height=480, pix_fmt=pix_fmt)
-            for image in images[:frames]:
-                container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
-                time.sleep(1 / 30)
-            unplug.wait()
-
-    def plug_in(codec, pix_fmt, frames=45):
-        feeders.append(threading.Thread(target=feed, args=(codec, pix_fmt, frames)))
-        feeders[-1].start()
-        return open_source(str(path))
-
-    images = clips.demo_images()
-    yield plug_in, unplug
-    unplug.set()
-    for feeder in feeders:
-        feeder.join()
-
-
-@pytest.mark.parametrize(
-    ("codec", "pix_fmt", "video"), [("mjpeg", "yuvj422p", "kept"), ("rawvideo", "yuyv422", "encoded")]
-)
-def test_a_camera_that_is_unplugged_leaves_a_whole_recording(camera, tmp_path, codec, pix_fmt, video):
-    plug_in, unplug = camera
-    unplug.set()
-    running = Tracker(plug_in(codec, pix_fmt), recording=RecordingPlan(tmp_path / "out"))
-    with pytest.raises(RtgazeError, match="stopped sending frames"), running:
-        running.wait()
-    recording = Recording(tmp_path / "out")
-    assert (recording.manifest.video, recording.manifest.camera.timestamps) == (video, "arrival")
-    assert process(recording, replay=True).frames_missing == 0
-    live, again = recording.samples(), pd.read_csv(output_folder(recording) / "samples.csv")
-    assert len(live) > 15
-    np.testing.assert_allclose(again["gaze_yaw"], live["gaze_yaw"], atol=1e-9 if video == "kept" else 2)
-
-
-def test_a_camera_that_freezes_ends_the_run(camera, tmp_path, monkeypatch):
-    monkeypatch.setattr(tracker, "FROZEN_S", 0.7)
-    monkeypatch.setattr(pipeline, "STUCK_S", 0.5)
-    running = Tracker(camera[0]("mjpeg", "yuvj422p", 25), recording=RecordingPlan(tmp_path / "out"))
-    with pytest.raises(RtgazeError, match="sent no frame"), running:
-        running.wait()
-    assert len(Recording(tmp_path / "out").samples()) > 0

@@ -131,9 +131,11 @@ def test_a_drift_check_is_drawn_and_scored(lab, do):
 def test_a_tracker_that_dies_gives_no_position_and_says_so_and_comes_back(lab, do):
     (hub,) = psutil.Process(lab.run.pid).children()
     lab.camera.plugged.clear()
-    wait_until(lambda: not do("tracker.isConnected()"))
+    wait_until(lambda: "The camera is gone" in do("tracker.getLastInterfaceErrorString()"))
+    assert do("tracker.isConnected(), tracker.getPosition()") == [False, None]
+    hub.children()[0].kill()
+    wait_until(lambda: "It was killed" in do("tracker.getLastInterfaceErrorString()"))
     assert do("tracker.getPosition(), tracker.getLastSample(), tracker.sendMessage('meanwhile')") == [None, None, 200]
-    assert "stopped sending frames" in do("tracker.getLastInterfaceErrorString()")
     wait_until(lambda: "There is no gaze unless it returns" in printed(lab))
     lab.camera.plugged.set()
     wait_until(lambda: do("tracker.getPosition()"), 60)
