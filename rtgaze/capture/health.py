@@ -48,7 +48,7 @@ class Repeats:
         last, self._last = self._last, bytes(packet)
         self._count = self._count + 1 if self._last == last else 0
         if self._count == 1:
-            self._flat = np.ptp(picture.to_ndarray(format="gray")) < FLAT
+            self._flat = float(np.ptp(picture.to_ndarray(format="gray"))) < FLAT
         return 0 if self._flat else self._count
 
 
