@@ -9,8 +9,9 @@ import pandas as pd
 from rtgaze.capture.source import SourceInfo
 from rtgaze.check import Check
 from rtgaze.offline.events import find_events
-from rtgaze.offline.process import PROVENANCE, Processing, calibration_inputs
+from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs
 from rtgaze.recording import layout
+from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
 from rtgaze.recording.manifest import Labels, Manifest, Summary
 from rtgaze.recording.recording import Recording
@@ -61,7 +62,7 @@ def write_recording(
         settings=Settings(),
         model="none",
         model_hashes={},
-        summary=Summary(frames=len(samples), dropped=0, delivered_fps=None, fault=None),
+        summary=Summary(frames=len(samples), dropped=0, delivered_fps=None, fault=None, checksums={}),
     )
     (folder / layout.MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
     (folder / layout.CHECKS).write_text("".join(f"{c.model_dump_json()}\n" for c in checks), encoding="utf-8")
@@ -96,6 +97,7 @@ def add_model(folder: Path, model: str, samples: pd.DataFrame) -> None:
         frames_missing=0,
         calibrations_used=[],
         checks=[],
+        checksums=checksums(processed, [layout.SAMPLES, layout.EVENTS]),
     )
     (processed / PROVENANCE).write_text(made.model_dump_json(), encoding="utf-8")
 

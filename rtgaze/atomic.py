@@ -1,13 +1,19 @@
-"""Files that appear whole or not at all."""
+"""Files and folders that appear whole or not at all, and that one command writes at a time."""
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from rtgaze.errors import RtgazeError
+
+UNFINISHED = ".unfinished"  # in plain view, since what a killed import leaves holds face video
+DRAFT = "draft"
+LOCK = ".lock"
+LOCK_WAIT_S = 0.5  # another command may only be looking whether the lock is free
 
 
 @contextmanager
@@ -21,10 +27,20 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def remove_scratch(folder: Path) -> None:
-    """What a killed run has left of `replacing`."""
-    for path in folder.glob(".*.part"):
-        path.unlink(missing_ok=True)
+@contextmanager
+def locked(folder: Path, busy: str) -> Iterator[None]:
+    """`busy` is the error if another process has the folder. The system frees a killed one's lock."""
+    lock = FileLock(folder / LOCK, LOCK_WAIT_S, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise RtgazeError(busy) from error
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):  # on Windows, if the next command has it open
+            (folder / LOCK).unlink()
 
 
 def require_unused(folder: Path) -> None:
@@ -33,16 +49,31 @@ def require_unused(folder: Path) -> None:
 
 
 @contextmanager
-def new_folder(folder: Path) -> Iterator[Path]:
-    """A private scratch folder, which becomes `folder` if the block ends without an error."""
-    require_unused(folder)
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(".part", f".{folder.name}.", folder.parent))
+def draft_of(path: Path) -> Iterator[Path]:
+    """An empty private folder inside `PATH.unfinished`, for one command at a time. A killed one's is cleared."""
+    outer = path.with_name(path.name + UNFINISHED)
+    draft = outer / DRAFT
     try:
-        yield scratch
-        if folder.exists():
-            folder.rmdir()
-        scratch.rename(folder)
+        outer.mkdir(parents=True, exist_ok=True)
+        with locked(outer, f"Another rtgaze command is writing in {outer}. Wait until it has ended."):
+            try:
+                shutil.rmtree(draft, ignore_errors=True)
+                draft.mkdir(mode=0o700, parents=True)
+                yield draft
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):  # the other command's
+            outer.rmdir()
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A draft, which becomes `folder` if the block ends without an error."""
+    require_unused(folder)
+    with draft_of(place := folder.resolve()) as draft:
+        require_unused(folder)  # the command that had the lock may have made it
+        yield draft
+        if place.exists():
+            place.rmdir()
+        draft.rename(place)

@@ -7,12 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
 
 from rtgaze.check import Check
 from rtgaze.errors import RtgazeError
-from rtgaze.offline.events import find_events
-from rtgaze.offline.process import PROVENANCE, Processing, calibration_inputs
+from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs, read_processing
 from rtgaze.recording import layout
 from rtgaze.recording.recording import Recording
 from rtgaze.screen import Screen
@@ -37,7 +35,8 @@ class Source:
     detector: Detector  # of the stored events
     samples: pd.DataFrame
     markers: pd.DataFrame
-    stray_markers: int  # left out, as they are on another clock
+    stored_events: pd.DataFrame
+    remarks: list[str]  # for whoever uses the results
 
     @property
     def participant(self) -> str:
@@ -61,7 +60,9 @@ class Source:
     def events(self, detector: Detector | None) -> pd.DataFrame:
         """The stored ones, unless another detector is named."""
         if detector in (None, self.detector):
-            return self.recording.events(str(self.file.with_name(layout.EVENTS)))
+            return self.stored_events
+        from rtgaze.offline.events import find_events  # only now, as it loads the networks
+
         return find_events(self.recording, self.samples, detector or self.detector)
 
     def gaze_in(self, places: np.ndarray) -> pd.DataFrame:
@@ -83,38 +84,46 @@ def named(folders: Sequence[Path]) -> dict[str, Path]:
 
 
 def sources_of(recording: Recording, name: str) -> Iterator[Source]:
-    markers = recording.markers()
-
-    def source(
-        model: str, file: Path, networks: str, settings: Settings, checks: list[Check], detector: Detector
-    ) -> Source:
-        samples = recording.samples(str(file))
-        if len(samples) < MIN_SAMPLES:
-            raise RtgazeError(f"{recording.folder} holds next to no samples. Leave it out.")
-        if not (np.diff(samples["time"]) > 0).all():
-            raise RtgazeError(f"The times in {recording.folder / file} do not rise. Restore it from a copy.")
-        near = markers["time"].between(samples["time"].iloc[0] - STRAY_S, samples["time"].iloc[-1] + STRAY_S)
-        return Source(
-            recording, name, model, file, networks, settings, checks, detector, samples, markers[near], (~near).sum()
-        )
-
-    provenances = sorted((recording.folder / layout.PROCESSED).glob(f"*/{PROVENANCE}"))
-    for path in provenances:
-        try:
-            made = Processing.model_validate_json(path.read_bytes())
-        except ValidationError as error:
-            raise RtgazeError(f"{path} is damaged. Run `rtgaze process` on the recording again.") from error
+    """Results that are unfinished, stale or damaged are an error, and never a reason to take the live ones."""
+    recording.require_ended()
+    processed = recording.folder / layout.PROCESSED
+    folders = sorted(p for p in processed.iterdir() if p.is_dir() and p.name[0] != ".") if processed.exists() else []
+    if recording.manifest.imported and not any(processed.glob(f"*/{PROVENANCE}")):
+        raise RtgazeError(f"{recording.folder} was imported, and not yet tracked. Run `rtgaze process` on it.")
+    records = {folder: read_processing(folder) for folder in reversed(folders)}  # an unfinished one is named first
+    for folder, made in reversed(records.items()):
         if made.fitted_on != calibration_inputs(recording):
             raise RtgazeError(
-                f"{path.parent} is older than the recording's targets or screen. Run `rtgaze process` with that "
+                f"{folder} is older than the recording's targets or screen. Run `rtgaze process` with that "
                 "model, or remove the folder."
             )
-        file = path.with_name(layout.SAMPLES).relative_to(recording.folder)
-        yield source(path.parent.name, file, made.model, made.settings, made.checks, made.events)
-    if not provenances:
-        manifest = recording.manifest
-        if manifest.imported:
-            raise RtgazeError(f"{recording.folder} was imported, and not yet tracked. Run `rtgaze process` on it.")
-        yield source(
-            LIVE, Path(layout.SAMPLES), manifest.model, manifest.settings, list(recording.checks().values()), "network"
-        )
+        yield _source(recording, name, folder.relative_to(recording.folder), made)
+    if not folders:
+        yield _source(recording, name, Path(), None)
+
+
+def _source(recording: Recording, name: str, place: Path, made: Processing | None) -> Source:
+    manifest, file, checksums = recording.manifest, place / layout.SAMPLES, made.checksums if made else {}
+    samples = recording.samples(str(file), checksums.get(layout.SAMPLES))
+    if len(samples) < MIN_SAMPLES:
+        raise RtgazeError(f"{recording.folder} holds next to no samples. Leave it out.")
+    markers, remarks = recording.markers(), recording.remarks(name)
+    near = markers["time"].between(samples["time"].iloc[0] - STRAY_S, samples["time"].iloc[-1] + STRAY_S)
+    if not near.all():
+        remarks.append(f"{(~near).sum()} markers of {name} lie far outside it and are left out. Use LSL's clock.")
+    if made and made.frames_missing:
+        remarks.append(f"{made.frames_missing} frames of {name} are lost from its video, and count as without a face.")
+    return Source(
+        recording=recording,
+        name=name,
+        model=place.name or LIVE,
+        file=file,
+        networks=(made or manifest).model,
+        settings=(made or manifest).settings,
+        checks=made.checks if made else list(recording.checks().values()),
+        detector=made.events if made else "network",
+        samples=samples,
+        markers=markers[near],
+        stored_events=recording.events(str(place / layout.EVENTS), checksums.get(layout.EVENTS)),
+        remarks=remarks,
+    )

@@ -87,10 +87,8 @@ def analyze(folders: Sequence[Path], design: Design = NO_DESIGN, rules: Rules = 
 def _tables(source: Source, analysis: Analysis) -> dict[str, pd.DataFrame]:
     """One source's tables."""
     design, rules = analysis.design, analysis.rules
-    if source.stray_markers:
-        _note(
-            analysis, f"{source.stray_markers} markers of {source.name} lie far outside it. Send them on LSL's clock."
-        )
+    for remark in source.remarks:
+        _note(analysis, remark)
     events = source.events(design.events)
     fixations = overview.placed_fixations(events)
     tables = {

@@ -14,6 +14,7 @@ from rtgaze.capture.source import SourceInfo
 from rtgaze.errors import RtgazeError
 
 MILLISECOND = Fraction(1, 1000)
+MAX_PIXELS = 4096 * 4096  # of a frame
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:

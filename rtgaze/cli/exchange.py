@@ -64,7 +64,8 @@ def _import(job: "Import", track: bool, resume: bool) -> list[str]:
     from rtgaze.exchange.importing import import_video
     from rtgaze.exchange.offset import MIRRORED, looks_mirrored
     from rtgaze.gaze.calibration import Calibration
-    from rtgaze.offline.process import CALIBRATION, process
+    from rtgaze.offline.process import process
+    from rtgaze.offline.results import CALIBRATION
     from rtgaze.recording.layout import MANIFEST
     from rtgaze.recording.recording import Recording
 
@@ -95,7 +96,7 @@ def export(
     """Write samples, events and markers in another format. No video or image is exported."""
     from rtgaze.cli.console import plain_console
     from rtgaze.exchange.exporting import export_all
-    from rtgaze.recording.recording import find_recordings
+    from rtgaze.recording.find import find_recordings
 
     exported, failures = export_all(find_recordings(paths), out, format, units, model)
     plain_console().print("\n".join(exported))

@@ -43,12 +43,13 @@ def describe(outcomes: Iterable[Outcome]) -> list[str]:
         lines.append(f"{folder}{' is up to date' * up_to_date}: {result.samples} samples. Calibrations used: {used}.")
         lines += [f"  Block {check.block}. {check}" for check in result.checks if not up_to_date]
         if result.frames_missing:
-            lines.append(f"  {result.frames_missing} frames are listed but missing from the video.")
+            lines.append(f"  {result.frames_missing} frames are lost from the video, and have empty samples.")
     return lines
 
 
 def _process(folder: Path, request: Request, on_frame: Callable[[], None] = lambda: None) -> list[str]:
-    return describe(process(Recording(folder), request, on_frame))
+    recording = Recording(folder)
+    return describe(process(recording, request, on_frame)) + [f"  {text}" for text in recording.remarks(str(folder))]
 
 
 def _progress() -> Progress:

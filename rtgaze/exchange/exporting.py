@@ -37,8 +37,7 @@ def export_all(
                 exported.append(f"{recording / source.file} is {out / written}")
                 if source.recording.manifest.offset_estimated:
                     exported.append(f"  {ESTIMATED}")
-                if source.stray_markers:
-                    exported.append(f"  {source.stray_markers} markers lie far outside it, and are left out.")
+                exported += [f"  {remark}" for remark in source.remarks]
             except RtgazeError as error:
                 failures.append(str(error))
         if not exported:

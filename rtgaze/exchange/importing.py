@@ -6,6 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from rtgaze.atomic import new_folder
 from rtgaze.capture.decode import same_shape
 from rtgaze.capture.video_file import VideoFile
@@ -14,12 +16,14 @@ from rtgaze.errors import RtgazeError
 from rtgaze.event import Event
 from rtgaze.exchange.logs import Marker, read_markers, read_trials
 from rtgaze.exchange.offset import estimate_offset_s
-from rtgaze.offline.process import PROVENANCE, process
+from rtgaze.offline.process import process
+from rtgaze.offline.results import PROVENANCE
 from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
 from rtgaze.recording import layout
+from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
 from rtgaze.recording.manifest import Imported, Labels, Manifest, Summary
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.recording import MAX_HOURS, Recording
 from rtgaze.recording.rows import TableWriter
 from rtgaze.recording.video import VideoWriter
 from rtgaze.sample import Sample
@@ -65,28 +69,32 @@ def import_video(job: Import) -> list[str]:
     pictures = list_pictures(job.images) if job.images else []
     with closing(VideoFile(job.video, paced=False)) as source, new_folder(job.out) as folder:
         copy_pictures(pictures, folder)
-        duration_s, remarks = _copy_video(source, folder, job)
-        _write_logs(folder, [], [])
+        manifest, duration_s, remarks = _copy_video(source, folder, job)
         if offset_s is None:
-            (seen,) = process(recording := Recording(folder))
-            offset_s = estimate_offset_s(
-                recording.samples(str(seen.folder.relative_to(folder) / layout.SAMPLES)), targets
-            )
-            for name in (PROVENANCE, layout.SAMPLES, layout.EVENTS):  # made without the targets
-                (seen.folder / name).unlink()
-            imported = Imported(offset_s=offset_s, offset_estimated=True)
-            recording.manifest.model_copy(update={"imported": imported}).save(folder)
+            offset_s = estimate_offset_s(_tracked_without_logs(folder, manifest), targets)
+            manifest.imported = Imported(offset_s=offset_s, offset_estimated=True)
             remarks.append(f"The offset is estimated as {offset_s:.2f} s, reaction time included.")
         targets = [t._replace(start=t.start + offset_s, stop=t.stop + offset_s) for t in targets]
         times_s = {path: [time_s + offset_s for time_s, _ in markers] for path, markers in logs.items()}
         for path, own in (times_s | ({job.targets: [t.start for t in targets]} if job.targets else {})).items():
             remarks += _outside(path, own, duration_s)
-        _write_logs(folder, targets, [(time_s + offset_s, text) for log in logs.values() for time_s, text in log])
+        markers = [(time_s + offset_s, text) for log in logs.values() for time_s, text in log]
+        _write_logs(folder, manifest, targets, markers)
     return remarks
 
 
-def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[float, list[str]]:
-    """Writes the video, the table of its frames and the manifest. Returns its duration, and remarks."""
+def _tracked_without_logs(folder: Path, manifest: Manifest) -> pd.DataFrame:
+    """Only the observations stay, so that the networks need not run again."""
+    _write_logs(folder, manifest, [], [])
+    (seen,) = process(recording := Recording(folder))
+    samples = recording.samples(str(seen.folder / layout.SAMPLES))
+    for name in (PROVENANCE, layout.SAMPLES, layout.EVENTS):
+        (seen.folder / name).unlink()
+    return samples
+
+
+def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest, float, list[str]]:
+    """Writes the video and the table of its frames. Returns the manifest, the duration and remarks."""
     sizes: Counter[tuple[int, ...]] = Counter()
     last_s = 0.0
     with (
@@ -94,6 +102,8 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[float, li
         closing(TableWriter(folder / layout.FRAMES, FrameRow._fields, flush_rows=False)) as table,
     ):
         for frame in source.frames(on_packet=video.write_packet if source.keepable else lambda packet: None):
+            if frame.time > 3600 * MAX_HOURS:
+                raise RtgazeError(f"The timestamps of {job.video} span over {MAX_HOURS} hours. Cut it into parts.")
             if not source.keepable:
                 video.write_frame(frame)
             table.write(FrameRow(frame.number, last_s := frame.time, frame.pts_ms))
@@ -112,15 +122,14 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[float, li
         model=model_id(),
         model_hashes=model_hashes(),
         imported=Imported(offset_s=job.offset_s or 0, offset_estimated=False),
-        summary=Summary(frames=frames, dropped=0, delivered_fps=fps, fault=None),
+        summary=Summary(frames=frames, dropped=0, delivered_fps=fps, fault=None, checksums={}),
     )
-    manifest.save(folder)
     remarks = [f"{job.out}: {frames} frames of {usual_px[0]}x{usual_px[1]}, {last_s:.1f} s at {fps:g} Hz."]
     if odd := sum(count for size_px, count in sizes.items() if not same_shape(size_px, usual_px)):
         remarks.append(f"{odd} frames have another shape, and will have no gaze.")
     if source.duration_s and source.duration_s > last_s + 1:
         remarks.append(f"The file is cut short: it should last {source.duration_s:.1f} s.")
-    return last_s, remarks
+    return manifest, last_s, remarks
 
 
 def _outside(path: Path, times_s: Sequence[float], duration_s: float) -> list[str]:
@@ -133,7 +142,8 @@ def _outside(path: Path, times_s: Sequence[float], duration_s: float) -> list[st
     return [f"{count} times of {path} lie outside the video."] if count else []
 
 
-def _write_logs(folder: Path, targets: Sequence[Target], markers: Sequence[Marker]) -> None:
+def _write_logs(folder: Path, manifest: Manifest, targets: Sequence[Target], markers: Sequence[Marker]) -> None:
+    """And the manifest, with their checksums."""
     blocks = dict(enumerate(split_blocks(targets), 1))
     tables: dict[str, tuple[Sequence[str], Iterable[Sequence[object]]]] = {
         layout.TARGETS: (TargetRow._fields, [(*target, n) for n, block in blocks.items() for target in block]),
@@ -148,3 +158,6 @@ def _write_logs(folder: Path, targets: Sequence[Target], markers: Sequence[Marke
     # `process` applies the drift corrections that a live run made.
     drifts = [Check(block=n, kind="drift", corrected=True) for n, block in blocks.items() if block[0].kind == "drift"]
     (folder / layout.CHECKS).write_text("".join(f"{c.model_dump_json()}\n" for c in drifts), encoding="utf-8")
+    if manifest.summary:
+        manifest.summary.checksums.update(checksums(folder, layout.LOGS))
+    manifest.save(folder)

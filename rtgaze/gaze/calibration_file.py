@@ -2,21 +2,29 @@
 
 import json
 import os
-import zipfile
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, PositiveInt
 
+from rtgaze.archive import MAX_BYTES, read_archive
 from rtgaze.atomic import replacing
 from rtgaze.errors import RtgazeError
 from rtgaze.screen import Screen
+from rtgaze.settings import Mapping
 
 FORMAT = 1
 ARRAYS = ("records", "targets_px", "held_out", "noise_px")
 PARAMETER = "parameter_"
+
+
+class _Header(BaseModel):
+    screen: Screen
+    model: str
+    image_size: tuple[PositiveInt, PositiveInt]
+    mapping: Mapping
 
 
 def save(path: Path, fields: dict[str, Any]) -> None:
@@ -37,19 +45,22 @@ def save(path: Path, fields: dict[str, Any]) -> None:
 def load(path: Path) -> dict[str, Any]:
     remedy = "Give a .npz file from a recording's calibrations folder."
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            header = json.loads(archive["header"].item())
-            if header["format"] > FORMAT:
-                raise RtgazeError(f"{path} was made by a newer rtgaze. Upgrade to use it.")
-            return {
-                "screen": Screen(**header["screen"]),
-                "model": header["model"],
-                "image_size": tuple(header["image_size"]),
-                "mapping": header["mapping"],
-                "parameters": {k.removeprefix(PARAMETER): archive[k] for k in archive if k.startswith(PARAMETER)},
-                **{name: archive[name] for name in ARRAYS},
-            }
+        arrays = read_archive(path)
+        header = json.loads(arrays["header"].item())
+        if header["format"] <= FORMAT:
+            return _fields(header, arrays)
     except OSError as error:
         raise RtgazeError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
-    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise RtgazeError(f"{path} is not a calibration, or is damaged. {remedy}") from error
+    except (ValueError, KeyError, TypeError, RecursionError, RtgazeError) as error:
+        limit = f"over {MAX_BYTES // 10**6} MB"
+        raise RtgazeError(f"{path} is not a calibration, or is damaged or {limit}. {remedy}") from error
+    raise RtgazeError(f"{path} was made by a newer rtgaze. Upgrade to use it.")
+
+
+def _fields(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
+    records, targets_px, held_out, noise_px = (arrays[name] for name in ARRAYS)
+    shapes = targets_px.shape, held_out.shape[1:], noise_px.shape
+    parameters = {name.removeprefix(PARAMETER): array for name, array in arrays.items() if name.startswith(PARAMETER)}
+    if shapes != ((len(records), 2), (5,), (2,)) or not (records.dtype.names and parameters):
+        raise ValueError("other arrays")
+    return {**dict(_Header.model_validate(header)), "parameters": parameters, **{name: arrays[name] for name in ARRAYS}}

@@ -10,7 +10,7 @@ from rtgaze.events.spans import ended_events
 from rtgaze.gaze.sampler import GazeMap, Sampler
 from rtgaze.offline.events import find_events
 from rtgaze.offline.store import Store
-from rtgaze.recording.layout import FrameRow
+from rtgaze.recording.layout import EVENTS, SAMPLES, FrameRow
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.rows import TableWriter
 from rtgaze.sample import Sample
@@ -23,9 +23,9 @@ def write_outputs(
     map_of: Callable[[FrameRow], GazeMap],
     signal: BlinkSignal,
     detector: Detector,
-    samples_path: Path,
-    events_path: Path,
+    folder: Path,
 ) -> None:
+    samples_path, events_path = folder / SAMPLES, folder / EVENTS
     with closing(TableWriter(events_path, Event._fields, flush_rows=False)) as table:
         samples = _written(_samples(store, map_of, signal), samples_path)
         if detector in ON_IMAGES:
@@ -33,7 +33,7 @@ def write_outputs(
         else:
             for _ in samples:
                 pass
-            written = recording.samples(str(samples_path.relative_to(recording.folder)))
+            written = recording.samples(str(samples_path.absolute()))
             events = find_events(recording, written, detector).itertuples(index=False)
         for event in events:
             table.write(event)

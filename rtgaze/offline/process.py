@@ -1,32 +1,27 @@
 """Run the networks and the calibration again on a recording's frames. The live files stay untouched."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel, ValidationError
-
 import rtgaze
-from rtgaze.atomic import remove_scratch, replacing
-from rtgaze.check import Check
+from rtgaze.atomic import UNFINISHED, draft_of
 from rtgaze.errors import RtgazeError
 from rtgaze.events import detectors, network
 from rtgaze.offline.observe import BATCH, observe_batches
 from rtgaze.offline.outputs import write_outputs
 from rtgaze.offline.recalibrate import as_live, recalibrate
+from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibration_inputs, digest, read_processing
 from rtgaze.offline.store import Store, is_stored, writing_store
 from rtgaze.recording import layout
+from rtgaze.recording.intact import checksums
 from rtgaze.recording.recording import Recording
 from rtgaze.settings import BlinkSignal, Detector, Device, Mapping, Settings
 from rtgaze.vision.estimator import model_hashes
 from rtgaze.vision.model import Model, load_model
 from rtgaze.vision.model_file import OWN
-
-PROVENANCE = "processing.json"
-CALIBRATION = "calibration.npz"
 
 
 @dataclass(frozen=True)
@@ -46,24 +41,6 @@ class Request:
     force: bool = False
 
 
-class Processing(BaseModel):
-    """How the samples beside this file were made."""
-
-    rtgaze: str
-    model: str
-    model_hashes: dict[str, str]
-    device: Device
-    settings: Settings
-    events: Detector
-    replay: bool
-    inputs: str  # a hash of everything that the results depend on
-    fitted_on: str  # and of the targets, checks and screen alone
-    samples: int
-    frames_missing: int  # listed in the recording, but not in its video
-    calibrations_used: list[int]  # block numbers; 0 is one made before the recording
-    checks: list[Check]
-
-
 class Outcome(NamedTuple):
     folder: Path
     processing: Processing
@@ -75,6 +52,7 @@ class _Job(NamedTuple):
     settings: Settings
     folder: Path
     seen_key: str
+    fitted_on: str
     key: str
 
 
@@ -86,29 +64,40 @@ def process(
     recording: Recording, request: Request = Request(), on_frame: Callable[[], None] = lambda: None
 ) -> list[Outcome]:
     """One outcome for each model. Whatever is up to date is not computed again."""
+    recording.require_ended()
     recording.require_video()
+    fitted_on = calibration_inputs(recording)
     labeller = request.events if request.events in detectors.ON_IMAGES else "network"
     names = request.models or (recording.manifest.settings.model,)
-    jobs = [_job(recording, request, load_model(name, request.device, BATCH), labeller) for name in names]
+    jobs = [_job(recording, request, load_model(name, request.device, BATCH), labeller, fitted_on) for name in names]
     if len({job.folder for job in jobs}) < len(jobs):
         raise RtgazeError("Two of the models have the same name. Give each once, or rename one's files.")
-    earlier = {job.folder: None if request.force else _up_to_date(job) for job in jobs}
+    afresh = request.force or any(_lost_frames(recording, job) for job in jobs)
+    earlier = {job.folder: None if afresh else _up_to_date(job) for job in jobs}
     due = [job for job in jobs if earlier[job.folder] is None]
-    for job in due:
-        job.folder.mkdir(parents=True, exist_ok=True)
-        remove_scratch(job.folder)
-    if unseen := [job for job in due if request.force or not is_stored(job.folder, job.seen_key)]:
+    with ExitStack() as writing:
+        drafts = {job.folder: writing.enter_context(draft_of(job.folder)) for job in due}
+        unseen = [job for job in due if afresh or not is_stored(job.folder, job.seen_key)]
         with ExitStack() as stores:
             writers = [
-                stores.enter_context(writing_store(j.folder, j.seen_key, j.settings.blinks, labeller)) for j in unseen
+                stores.enter_context(writing_store(drafts[j.folder], j.folder, j.seen_key, j.settings.blinks, labeller))
+                for j in unseen
             ]
-            for ours, each in observe_batches(recording, [job.model for job in unseen], request.replay, on_frame):
+            models = [job.model for job in unseen]
+            for ours, each in observe_batches(recording, models, request.replay, on_frame) if unseen else ():
                 for writer, observations in zip(writers, each, strict=True):
                     writer.write(ours, observations)
-    return [Outcome(j.folder, earlier[j.folder] or _finish(recording, request, j), j not in due) for j in jobs]
+            if not all(writer.frames for writer in writers):
+                raise RtgazeError(
+                    f"{recording.folder / layout.VIDEO} holds none of the frames. Restore it from a copy."
+                )
+        return [
+            Outcome(j.folder, earlier[j.folder] or _finish(recording, request, j, drafts[j.folder]), j not in due)
+            for j in jobs
+        ]
 
 
-def _job(recording: Recording, request: Request, model: Model, labeller: Detector) -> _Job:
+def _job(recording: Recording, request: Request, model: Model, labeller: Detector, fitted_on: str) -> _Job:
     manifest, folder = recording.manifest, recording.folder
     recorded = manifest.settings
     if model.id != manifest.model and recorded.model != OWN:  # its mapping and blinks were forced on that run
@@ -131,49 +120,40 @@ def _job(recording: Recording, request: Request, model: Model, labeller: Detecto
         settings.blinks,
         request.replay,
     )
-    seen_key = _digest((*seen, manifest.camera, video.exists() and video.stat().st_size), [folder / layout.FRAMES])
-    asked = settings, sorted(request.calibrations), detectors.fingerprint(request.events), calibration_inputs(recording)
-    return _Job(model, settings, output_folder(recording, model.name), seen_key, _digest((seen_key, *asked), []))
-
-
-def calibration_inputs(recording: Recording) -> str:
-    folder = recording.folder
-    fitted = [folder / layout.TARGETS, folder / layout.CHECKS, *sorted((folder / layout.CALIBRATIONS).glob("*.npz"))]
-    return _digest(recording.manifest.screen, fitted)
+    seen_key = digest((*seen, manifest.camera, video.exists() and video.stat().st_size), recording.read(layout.FRAMES))
+    key = digest((seen_key, settings, sorted(request.calibrations), detectors.fingerprint(request.events), fitted_on))
+    return _Job(model, settings, output_folder(recording, model.name), seen_key, fitted_on, key)
 
 
 def _hashes(model: Model) -> dict[str, str]:
     return model_hashes(*network.NETWORKS) | model.hashes
 
 
-def _digest(values: object, paths: list[Path]) -> str:
-    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.exists()]
-    return hashlib.sha256(repr((values, contents)).encode()).hexdigest()
+def _lost_frames(recording: Recording, job: _Job) -> bool:
+    """Then the video was damaged, and may since have been restored at the same size."""
+    with suppress(RtgazeError):
+        return recording.manifest.summary is not None and read_processing(job.folder).frames_missing > 0
+    return False
 
 
 def _up_to_date(job: _Job) -> Processing | None:
-    with suppress(OSError, ValidationError):
-        made = Processing.model_validate_json((job.folder / PROVENANCE).read_bytes())
-        with (job.folder / layout.SAMPLES).open("rb") as file:
-            rows = sum(line.endswith(b"\n") for line in file) - 1
-        if made.inputs == job.key and rows == made.samples and (job.folder / layout.EVENTS).exists():
+    with suppress(OSError, RtgazeError):
+        made, killed = read_processing(job.folder), job.folder.with_name(job.folder.name + UNFINISHED).exists()
+        if made.inputs == job.key and not killed and checksums(job.folder, made.checksums) == made.checksums:
             return made
     return None
 
 
-def _finish(recording: Recording, request: Request, job: _Job) -> Processing:
-    store, folder = Store(job.folder, recording, job.model.id), job.folder
+def _finish(recording: Recording, request: Request, job: _Job, draft: Path) -> Processing:
+    store = Store(job.folder, recording, job.model.id, request.replay)
     if request.replay:
         fitted = as_live(recording)
     else:
         fitted = recalibrate(recording, store, job.model.id, job.settings.mapping, request.calibrations)
-    with replacing(folder / layout.SAMPLES) as samples, replacing(folder / layout.EVENTS) as events:
-        write_outputs(recording, store, fitted.map_of, job.settings.blinks, request.events, samples, events)
-        (folder / PROVENANCE).unlink(missing_ok=True)  # so that it never describes other samples
-    (folder / CALIBRATION).unlink(missing_ok=True)
+    write_outputs(recording, store, fitted.map_of, job.settings.blinks, request.events, draft)
     if fitted.pooled is not None:
-        fitted.pooled.save(folder / CALIBRATION)
-    listed = recording.frames()["used"]
+        fitted.pooled.save(draft / CALIBRATION)
+    names = sorted(path.name for path in draft.iterdir())
     result = Processing(
         rtgaze=rtgaze.__version__,
         model=job.model.id,
@@ -183,12 +163,16 @@ def _finish(recording: Recording, request: Request, job: _Job) -> Processing:
         events=request.events,
         replay=request.replay,
         inputs=job.key,
-        fitted_on=calibration_inputs(recording),
+        fitted_on=job.fitted_on,
         samples=len(store.labels),
-        frames_missing=(listed.sum() if request.replay else len(listed)) - len(store.labels),
+        frames_missing=store.frames_missing,
         calibrations_used=fitted.used,
         checks=fitted.checks,
+        checksums=checksums(draft, names),
     )
-    with replacing(folder / PROVENANCE) as path:
-        path.write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    (draft / PROVENANCE).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    # Until the record is in place, the old one's checksums refuse the new tables.
+    (job.folder / CALIBRATION).unlink(missing_ok=True)
+    for name in (*names, PROVENANCE):
+        (draft / name).replace(job.folder / name)
     return result

@@ -36,7 +36,8 @@ def recalibrate(
     """
     live = recording.checks()
     blocks = [Block(n, targets) for n, targets in recording.blocks().items() if not (n in live and live[n].discarded)]
-    available = [REUSED] * (calibration_path(recording.folder, REUSED).exists() and REUSED not in live)  # or discarded
+    reused = calibration_path(recording.folder, REUSED).exists() or (recording.frames()["calibration"] == REUSED).any()
+    available = [REUSED] if reused and REUSED not in live else []  # or it was discarded
     available += [block.number for block in blocks if block.kind == "calibration"]
     if unknown := set(only) - set(available):
         raise RtgazeError(f"{recording.folder} has no calibration {min(unknown)}. It has: {available or 'none'}.")
@@ -49,9 +50,9 @@ def recalibrate(
         return result
     pool = Pool(screen, mapping)
     if REUSED in wanted:
-        size = (camera.width_px, camera.height_px)
+        size, earlier = (camera.width_px, camera.height_px), recording.calibration(REUSED)
         try:
-            pool.gaze_map = GazeMap(recording.calibration(REUSED).for_run(screen, model, size, mapping))
+            pool.gaze_map = GazeMap(earlier.for_run(screen, model, size, mapping))
             result.used.append(REUSED)
         except RtgazeError as error:
             result.checks.append(Check(block=REUSED, kind="calibration", refused=str(error)))

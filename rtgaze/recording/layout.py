@@ -13,6 +13,7 @@ TARGETS = "targets.csv"
 CHECKS = "checks.jsonl"
 CALIBRATIONS = "calibrations"
 PROCESSED = "processed"
+LOGS = (FRAMES, SAMPLES, EVENTS, MARKERS, TARGETS, CHECKS)
 
 REUSED = 0  # the block number of a calibration that was made before the recording
 

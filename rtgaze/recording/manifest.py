@@ -29,6 +29,7 @@ class Summary(BaseModel, frozen=True):
     dropped: int  # recorded, but not tracked live
     delivered_fps: float | None
     fault: str | None
+    checksums: dict[str, int]  # the CRC-32 of each of `layout.LOGS`
 
 
 class Imported(BaseModel, frozen=True):

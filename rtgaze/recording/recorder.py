@@ -12,13 +12,14 @@ from typing import Any
 
 import av
 
-from rtgaze.atomic import require_unused
+from rtgaze.atomic import locked, require_unused
 from rtgaze.capture.source import Frame, Source
 from rtgaze.check import Check
 from rtgaze.errors import RtgazeError
 from rtgaze.event import Event
 from rtgaze.gaze.calibration import Calibration
 from rtgaze.recording import layout
+from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
 from rtgaze.recording.manifest import Manifest, Summary
 from rtgaze.recording.rows import TableWriter
@@ -43,6 +44,7 @@ class Recorder:
         self._first_time = self._last_time = 0.0
         _make_folder(folder, _needed_bytes(manifest, source))
         with ExitStack() as files:
+            files.enter_context(locked(folder, f"{folder} is being recorded into. Choose another name."))
             self._save_manifest()
             self._tables = {
                 name: files.enter_context(closing(TableWriter(folder / name, columns)))
@@ -134,7 +136,9 @@ class Recorder:
         self._files.close()
         span_s = self._last_time - self._first_time
         fps = round((self._frames - 1) / span_s, 2) if span_s else None
-        self._save_manifest(summary=Summary(frames=self._frames, dropped=self._dropped, delivered_fps=fps, fault=fault))
+        sums = checksums(self.folder, layout.LOGS)
+        summary = Summary(frames=self._frames, dropped=self._dropped, delivered_fps=fps, fault=fault, checksums=sums)
+        self._save_manifest(summary=summary)
 
     def _save_manifest(self, **changes: Any) -> None:
         self._manifest = self._manifest.model_copy(update=changes)

@@ -1,75 +1,96 @@
 """Read a recording folder, whether its run ended cleanly or was killed."""
 
-import io
-import json
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
 import av
 import pandas as pd
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from rtgaze.capture.decode import decode, open_video, packets
+from rtgaze.atomic import LOCK, UNFINISHED, locked
+from rtgaze.capture.decode import MAX_PIXELS, decode, open_video, packets
 from rtgaze.check import Check
 from rtgaze.errors import RtgazeError
 from rtgaze.event import Event
 from rtgaze.gaze.calibration import Calibration
 from rtgaze.recording import layout
+from rtgaze.recording.intact import intact_packets
 from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
 from rtgaze.recording.manifest import FORMAT, Manifest
+from rtgaze.recording.parse import parse_table, whole_rows
 from rtgaze.recording.rows import plain_text
 from rtgaze.sample import Sample
-from rtgaze.targets import Target
+from rtgaze.targets import BLOCK_KINDS, Target
 
-# From pandas 3.1 this is the default, and asking for it warns.
-EXACT_FLOATS = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+MAX_HOURS = 48
+MAX_TABLE_BYTES = 2 * 10**9  # that many hours of samples at 30 Hz
 
 
 class Recording:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
-        text = self._read(layout.MANIFEST)
-        try:
-            if json.loads(text)["format"] > FORMAT:
-                raise RtgazeError(f"{self.folder} was recorded by a newer rtgaze. Upgrade to open it.")
-            self.manifest = Manifest.model_validate_json(text)
-        except (ValueError, KeyError, TypeError) as error:
-            raise self._damaged(layout.MANIFEST) from error
+        if self.folder.name.endswith(UNFINISHED):
+            raise RtgazeError(f"{self.folder} is an import that is running or was killed. Let one run to its end.")
+        self.manifest = self._read_manifest()
+
+    def require_ended(self) -> None:
+        if self.manifest.summary is None and (self.folder / LOCK).exists():
+            # Where no lock can be written, no recording can.
+            with suppress(OSError), locked(self.folder, f"{self.folder} is still being recorded. Wait until it ends."):
+                self.manifest = self._read_manifest()
+
+    def remarks(self, name: str) -> list[str]:
+        """What a user of its results should know. They call it by `name`, as a report may be passed on."""
+        if (summary := self.manifest.summary) is None:
+            return [f"{name} was not ended cleanly. It counts as far as it goes, and has no checksums."]
+        remarks = [f"{name} ended early: {summary.fault}"] * bool(summary.fault)
+        if summary.checksums.get(layout.TARGETS) not in (None, zlib.crc32(self.read(layout.TARGETS))):
+            count = sum(map(len, self.blocks().values()))
+            remarks.append(f"The targets of {name} are not as they were recorded. There are now {count}.")
+        return remarks
 
     def frames(self) -> pd.DataFrame:
-        return self._table(layout.FRAMES, FrameRow)
+        return self._timed(layout.FRAMES, FrameRow)
 
     def frame_rows(self) -> Iterator[FrameRow]:
-        for row in map(FrameRow._make, self.frames().itertuples(index=False, name=None)):
-            yield row._replace(calibration=None if pd.isna(row.calibration) else int(row.calibration or 0))
+        frames = self.frames()
+        blocks = frames["calibration"].astype("Int64").astype(object)
+        frames["calibration"] = blocks.where(blocks.notna(), None)
+        return map(FrameRow._make, frames.itertuples(index=False, name=None))
 
-    def samples(self, file: str = layout.SAMPLES) -> pd.DataFrame:
+    def samples(self, file: str = layout.SAMPLES, checksum: int | None = None) -> pd.DataFrame:
         """What the live run sent, or another table of samples in the folder."""
-        return self._table(file, Sample)
+        return self._timed(file, Sample, checksum)
 
-    def events(self, file: str = layout.EVENTS) -> pd.DataFrame:
+    def events(self, file: str = layout.EVENTS, checksum: int | None = None) -> pd.DataFrame:
         """Those of the live run, or another table of events in the folder."""
-        return self._table(file, Event)
+        return self._table(file, Event, checksum)
 
     def markers(self) -> pd.DataFrame:
         """In order of time."""
-        texts = {"stream": plain_text, "text": plain_text}
-        table = self._table(layout.MARKERS, MarkerRow, converters=texts, na_filter=False)
+        table = self._table(layout.MARKERS, MarkerRow)
+        table = table.assign(**{name: table[name].map(plain_text) for name in ("stream", "text")})
         return table.sort_values("time", kind="stable", ignore_index=True)
 
     def blocks(self) -> dict[int, list[Target]]:
         """The targets of each calibration, validation and drift check, by block number."""
+        table = self._table(layout.TARGETS, TargetRow).sort_values("start", kind="stable")
+        lasting = (table["stop"] - table["start"]).between(0, 3600 * MAX_HOURS)
+        if not (lasting & table["kind"].isin(BLOCK_KINDS)).all():
+            raise self._damaged(layout.TARGETS)
         return {
             int(number): [Target(*row) for row in rows[list(Target._fields)].itertuples(index=False)]
-            for number, rows in self._table(layout.TARGETS, TargetRow).groupby("block")
+            for number, rows in table.groupby("block")
         }
 
     def checks(self) -> dict[int, Check]:
         """The last word on each block."""
         try:
-            checks = [Check.model_validate_json(line) for line in self._whole_lines(layout.CHECKS).splitlines()]
+            checks = [Check.model_validate_json(line) for line in self._rows(layout.CHECKS).splitlines()]
         except ValidationError as error:
             raise self._damaged(layout.CHECKS) from error
         return {check.block: check for check in checks}
@@ -84,12 +105,12 @@ class Recording:
             )
 
     def pictures(self) -> Iterator[tuple[FrameRow, av.VideoFrame]]:
-        """Each frame that both the table and the video hold. A kill can leave either a little short."""
+        """Each frame that both the table and the video hold, undamaged. A kill can leave either a little short."""
         rows = self.frame_rows()
         row = next(rows, None)
-        container, stream = open_video(self.folder / layout.VIDEO)
-        with container:
-            for packet in chain(packets(container, stream), [None]):
+        container, stream = open_video(path := self.folder / layout.VIDEO)
+        with container, path.open("rb") as file:
+            for packet in chain(intact_packets(packets(container, stream), file), [None]):
                 for picture in decode(stream, packet):
                     while row is not None and picture.pts is not None and row.pts_ms < picture.pts:
                         row = next(rows, None)
@@ -97,43 +118,68 @@ class Recording:
                         yield row, picture
                         row = next(rows, None)
 
-    def _table(self, name: str, row: Any, **options: Any) -> pd.DataFrame:
-        data = self._whole_lines(name)
-        if data.count(b'"') % 2:  # cut inside a quoted text of several lines
-            data = data[: data.rfind(b"\n", 0, data.rfind(b',"')) + 1]
-        numbers = {f: "int64" if t is int else float for f, t in get_type_hints(row).items() if t is not str}
+    def read(self, name: str, checksum: int | None = None) -> bytes:
+        """A file, checked against `checksum` or else the manifest's. Only the targets may have been edited."""
+        data = self._bytes(name)
+        if checksum not in (None, found := zlib.crc32(data)):
+            raise RtgazeError(f"{self.folder / name} is not as it was written. Run `rtgaze process` again.")
+        recorded = self.manifest.summary.checksums if self.manifest.summary else {}
+        if name != layout.TARGETS and recorded.get(name, found) != found:
+            raise RtgazeError(
+                f"{self.folder / name} is damaged or was changed. Restore it from a copy or, to use it as it is, take "
+                f"it out of the checksums in {layout.MANIFEST}."
+            )
+        return data
+
+    def _read_manifest(self) -> Manifest:
+        if is_newer(data := self._bytes(layout.MANIFEST)):
+            raise RtgazeError(f"{self.folder} was recorded by a newer rtgaze. Upgrade to open it.")
         try:
-            table = pd.read_csv(io.BytesIO(data), usecols=row._fields, dtype=numbers, **EXACT_FLOATS, **options)
-            return table[list(row._fields)]
+            manifest = Manifest.model_validate_json(data)
+        except (ValidationError, RtgazeError) as error:
+            raise self._damaged(layout.MANIFEST) from error
+        camera = manifest.camera
+        if camera.width_px < 1 or not 0 < camera.width_px * camera.height_px <= MAX_PIXELS:
+            raise self._damaged(layout.MANIFEST)
+        return manifest
+
+    def _timed(self, name: str, row: Any, checksum: int | None = None) -> pd.DataFrame:
+        table = self._table(name, row, checksum)
+        if (table[["frame", "time"]].diff() <= 0).any(axis=None):
+            raise RtgazeError(f"The times or frames in {self.folder / name} do not rise. Restore it from a copy.")
+        if table["time"].max() - table["time"].min() > 3600 * MAX_HOURS:
+            raise RtgazeError(f"{self.folder / name} spans over {MAX_HOURS} hours. Record in shorter parts.")
+        return table
+
+    def _table(self, name: str, row: Any, checksum: int | None = None) -> pd.DataFrame:
+        try:
+            return parse_table(self._rows(name, checksum), row)
         except ValueError as error:
             raise self._damaged(name) from error
 
-    def _whole_lines(self, name: str) -> bytes:
-        data = self._read(name)
-        return data[: data.rfind(b"\n") + 1]
+    def _rows(self, name: str, checksum: int | None = None) -> bytes:
+        data, summary = self.read(name, checksum), self.manifest.summary
+        return data if summary and not summary.fault else whole_rows(data)
 
-    def _read(self, name: str) -> bytes:
+    def _bytes(self, name: str) -> bytes:
         try:
-            return (self.folder / name).read_bytes()
+            if (path := self.folder / name).stat().st_size > MAX_TABLE_BYTES:
+                raise RtgazeError(f"{path} is over {MAX_TABLE_BYTES // 10**9} GB. Record in shorter parts.")
+            return path.read_bytes()
         except OSError as error:
-            raise RtgazeError(
-                f"{self.folder / name} cannot be read ({error.strerror}). Give a whole recording."
-            ) from error
+            raise RtgazeError(f"{path} cannot be read ({error.strerror}). Give a whole recording.") from error
 
     def _damaged(self, name: str) -> RtgazeError:
         return RtgazeError(f"{self.folder / name} is damaged. Restore it from a copy.")
 
 
-def find_recordings(paths: list[Path]) -> list[Path]:
-    """Each path is a recording, or a folder with recordings anywhere below it."""
-    found = []
-    for path in paths:
-        folders = sorted(
-            file.parent
-            for file in path.rglob(layout.MANIFEST)
-            if (file.with_name(layout.FRAMES).exists() and not file.parent.match(".*.part")) or file.parent == path
-        )
-        if not folders:
-            raise RtgazeError(f"There is no recording in {path}. Give a folder that `rtgaze record` made.")
-        found += folders
-    return list(dict.fromkeys(found))
+class _Versioned(BaseModel):
+    format: int
+
+
+def is_newer(data: bytes) -> bool:
+    """Of a JSON file with a `format`, whatever else it holds."""
+    try:
+        return _Versioned.model_validate_json(data).format > FORMAT
+    except ValidationError:
+        return False
