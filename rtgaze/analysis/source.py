@@ -75,10 +75,10 @@ class Source:
 
 
 def named(folders: Sequence[Path]) -> dict[str, Path]:
-    """By their paths below the folder that they share."""
+    """By their paths below the folder that they share. A name can serve as a relative path."""
     paths = [folder.resolve() for folder in folders]
     if len({path.anchor for path in paths}) > 1:
-        return {path.as_posix(): path for path in paths}
+        return {path.as_posix().replace(":", "").lstrip("/"): path for path in paths}  # on several drives
     root = os.path.commonpath([path.parent for path in paths])
     return {path.relative_to(root).as_posix(): path for path in paths}
 

@@ -1,7 +1,9 @@
 """The `rtgaze` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
+import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -14,7 +16,7 @@ from rtgaze.cli.exchange import export, import_
 from rtgaze.cli.live import record, stream
 from rtgaze.cli.process import process
 from rtgaze.cli.texts import texts
-from rtgaze.errors import RtgazeError
+from rtgaze.errors import RtgazeError, explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, stream, record, battery, import_, process, analyze, export, doctor, texts):
@@ -35,9 +37,26 @@ def _options(
 
 
 def main() -> None:
+    stops: list[int] = []
+
+    def stop(number: int, _: object) -> NoReturn:
+        stops.append(number)
+        raise KeyboardInterrupt  # which removes the drafts on its way
+
+    # The last two are a closed terminal, and Windows' Ctrl-Break. Under nohup a signal stays ignored.
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot hold every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rtgaze")
-    except RtgazeError as error:
-        sys.exit(f"rtgaze: {error}")
-    except OSError as error:
-        sys.exit(f"rtgaze: {error}. Check the path, its permissions and the free space.")
+    except BaseException as error:
+        if stops:  # a library that was being imported may have made another error of it
+            print("rtgaze: Stopped before the end. Run the command again to finish.", file=sys.stderr)
+            sys.exit(128 + stops[0])
+        if isinstance(error, RtgazeError):
+            sys.exit(f"rtgaze: {error}")
+        if isinstance(error, OSError | MemoryError):
+            sys.exit(f"rtgaze: {explained(error)}")
+        raise

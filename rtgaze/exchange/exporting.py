@@ -63,7 +63,7 @@ def _write_tables(source: Source, out: Path, format: Format, units: Units) -> Pa
         if not source.has_degrees:
             raise RtgazeError(f"{source.recording.folder} has no screen geometry, and so no degrees. Use --units px.")
         tables = {name: _in_degrees(table, source) for name, table in tables.items()}
-    place = Path(*Path(source.name).parts[bool(Path(source.name).anchor) :])
+    place = Path(source.name)
     (out / place).mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         if format == "csv":

@@ -43,7 +43,7 @@ def read_trials(path: Path) -> list[Marker]:
             markers.append((free_s, "battery rest"))
         if "click" in numbers:
             markers.append((numbers["click"], "battery delay"))
-        values: dict[str, object] = {name: f"{numbers[name]:g}" for name in NEEDED[task][1:]}
+        values: dict[str, object] = {name: f"{numbers[name]:.15g}" for name in NEEDED[task][1:]}
         values |= {"image": row.cells["image"]} if task == "viewing" else {}
         markers.append((numbers["start"], format_marker(f"battery {task}", **values)))
         free_s = numbers["stop"]

@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import signal
-import threading
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -12,11 +12,13 @@ from typing import TypeVar
 import cv2
 from threadpoolctl import threadpool_limits
 
-from rtgaze.errors import RtgazeError
+from rtgaze.errors import RtgazeError, explained
+from rtgaze.offline.stopping import run_until_stopped, start_worker
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 CONNECT_S = 10
+MAX_WORKERS = 61 if sys.platform == "win32" else 1024  # Windows cannot wait for more
 
 
 def usable_cores() -> int:
@@ -42,6 +44,8 @@ def _guarded(job: Callable[[Item], Result], item: Item) -> Result | RtgazeError:
             return job(item)
     except RtgazeError as error:
         return error
+    except (OSError, MemoryError) as error:
+        return RtgazeError(f"{item}: {explained(error)}")
     except Exception as error:
         return RtgazeError(f"{item} failed with {type(error).__name__}: {error}")
 
@@ -50,18 +54,21 @@ def _on_cores(
     job: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[tuple[Item, Result | RtgazeError]]:
     lost = []
-    pool = ProcessPoolExecutor(min(workers, len(items)), multiprocessing.get_context("spawn"), _start_worker)
-    try:
-        futures = {pool.submit(_guarded, job, item): item for item in items}
+    context, size = multiprocessing.get_context("spawn"), min(workers, len(items), MAX_WORKERS)
+    theirs, ours = context.Pipe(duplex=False)
+    # Our end closes first, which ends the workers, and then the pool waits for them.
+    with theirs, ProcessPoolExecutor(size, context, start_worker, (theirs,)) as pool, ours:
+        # Workers inherit this, so a Ctrl-C while they start prints no traceback from each.
+        on_ctrl_c = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            futures = {pool.submit(run_until_stopped, _guarded, job, item): item for item in items}
+        finally:
+            signal.signal(signal.SIGINT, on_ctrl_c)
         for future in as_completed(futures):
             if isinstance(future.exception(), BrokenProcessPool):
                 lost.append(futures[future])
             else:
                 yield futures[future], future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for worker in multiprocessing.active_children():
-            worker.terminate()
     if len(items) == 1 and lost:
         yield lost[0], RtgazeError(f"The process that worked on {lost[0]} died. Check the free memory.")
     elif lost:
@@ -69,17 +76,6 @@ def _on_cores(
         lost = [item for item in items if item in lost]
         for part in filter(None, [*([item] for item in lost[:workers]), lost[workers:]]):
             yield from _on_cores(job, part, workers)
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
-
-    def end_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _on_cluster(

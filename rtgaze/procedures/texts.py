@@ -1,6 +1,7 @@
 """Every word that a participant reads, and the file that replaces them."""
 
 import json
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,6 +10,7 @@ from rtgaze.errors import RtgazeError
 from rtgaze.procedures.battery.texts import BATTERY_TEXTS
 
 MAX_CHARACTERS = 400  # more would run into the rest of the scene
+MAX_BYTES = 1_000_000  # far more than all texts need, so a longer file is not one of them
 TEXTS: Mapping[str, str] = {
     "go_on": "Space: go on",
     "go_on_or_skip": "Space: go on        Backspace: skip",
@@ -60,21 +62,24 @@ def read_texts(path: Path) -> dict[str, str]:
     """The defaults, with those that the JSON file names replaced."""
     remedy = "Start from the file that `rtgaze texts` writes."
     try:
-        given = json.loads(path.read_bytes())
+        with path.open("rb") as file:
+            given = json.loads(file.read(MAX_BYTES))
     except OSError as error:
         raise RtgazeError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
     except UnicodeDecodeError as error:
         raise RtgazeError(f"{path} is not UTF-8 text. Save it again with that encoding.") from error
     except json.JSONDecodeError as error:
         raise RtgazeError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). {remedy}") from error
+    except (ValueError, RecursionError):  # an endless number, or brackets nested without end
+        given = None
     if not isinstance(given, dict):
         raise RtgazeError(f"{path} does not hold names with their texts. {remedy}")
     for name, text in given.items():
         if name not in TEXTS:
-            near = get_close_matches(name, TEXTS, 1)
+            near = get_close_matches(name[:40], TEXTS, 1)
             hint = f"Did you mean {near[0]!r}?" if near else remedy
             raise RtgazeError(f"{path}: there is no text named {name[:40]!r}. {hint}")
-        if not isinstance(text, str) or len(text) > MAX_CHARACTERS or "\0" in text:
+        if not isinstance(text, str) or len(text) > MAX_CHARACTERS or re.search(r"[\0\ud800-\udfff]", text):
             raise RtgazeError(f"{path}: {name!r} must be a quoted text of at most {MAX_CHARACTERS} characters.")
     return {**TEXTS, **given}
 

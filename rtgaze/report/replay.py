@@ -35,7 +35,7 @@ def write_replay(source: Source, areas: AreaTable | None, path: Path, times_s: I
     rows = source.samples[["time", "x", "y", "raw_x", "raw_y", "blink"]].to_numpy()
     sample_s = rows[:, 0].copy()
     drawn, backdrop = list[Shape](), blank
-    with av.open(str(path), "w") as container:
+    with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream("libx264", RATE_HZ, {"crf": "23", "preset": "ultrafast"})
         stream.height, stream.width = blank.shape[:2]
         for time_s in times_s:

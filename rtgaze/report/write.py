@@ -1,8 +1,6 @@
 """Write an analysis to a folder. It replaces an earlier one whole, and touches no other file."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 import rtgaze
 from rtgaze.analysis.source import sources_of
 from rtgaze.analysis.study import Analysis
+from rtgaze.atomic import draft_of
 from rtgaze.errors import RtgazeError
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.rows import write_table
@@ -27,29 +26,29 @@ def write_analysis(
     analysis: Analysis, out: Path, replay: bool = False, progress: Progress = lambda frames, name: frames
 ) -> Path:
     """Returns the report's path. `progress` may wrap the frame times of each replay."""
-    earlier = _earlier_files(out)
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=out) as scratch_name:
-        scratch = Path(scratch_name)
+    with draft_of(out / "analysis") as draft:
+        earlier = _earlier_files(out)
         for name, table in analysis.tables.items():
-            write_table(table.round(DECIMALS), scratch / f"{name}.csv")
-        (scratch / REPORT).write_text(render_page(analysis, _files_in(scratch)), encoding="utf-8", errors="replace")
+            write_table(table.round(DECIMALS), draft / f"{name}.csv")
+        (draft / REPORT).write_text(render_page(analysis, _files_in(draft)), encoding="utf-8", errors="replace")
         for name, jpeg in heatmap_overlays(analysis):
-            (scratch / "heatmaps").mkdir(exist_ok=True)
-            (scratch / "heatmaps" / name).write_bytes(jpeg)
-        _require_free(out, _files_in(scratch), earlier)  # before the replays too, which take minutes
+            (draft / "heatmaps").mkdir(exist_ok=True)
+            (draft / "heatmaps" / name).write_bytes(jpeg)
+        _require_free(out, _files_in(draft), earlier)  # before the replays too, which take minutes
         if replay:
-            _write_replays(analysis, scratch / "replays", progress)
-        files = _files_in(scratch)
+            _write_replays(analysis, draft / "replays", progress)
+        files = _files_in(draft)
         _require_free(out, files, earlier)
-        # Both sets are listed until the swap is done, so that one cut short can be run again.
-        _write_record(analysis, out, sorted({*files, *earlier}))
-        for name in earlier:
+        # Both sets are listed until the swap is done, so that one cut short can be run again. The report goes
+        # first and comes last, so it never lies beside other tables than its own.
+        _write_record(analysis, draft, sorted({*files, *earlier})).replace(out / RECORD)
+        record = _write_record(analysis, draft, files)
+        for name in sorted(earlier, key=REPORT.__ne__):
             (out / name).unlink()
-        for name in files:
+        for name in sorted(files, key=REPORT.__eq__):
             (out / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(scratch / name, out / name)
-        _write_record(analysis, out, files)
+            (draft / name).replace(out / name)
+        record.replace(out / RECORD)
     return out / REPORT
 
 
@@ -57,12 +56,12 @@ def _write_replays(analysis: Analysis, folder: Path, progress: Progress) -> None
     for name, recording in analysis.folders.items():
         for source in () if name in analysis.failures else sources_of(Recording(recording), name):
             if source.samples["raw_x"].notna().any():
-                path = folder.joinpath(*Path(name).parts[bool(Path(name).anchor) :], f"{source.model}.mp4")
+                path = folder / name / f"{source.model}.mp4"
                 path.parent.mkdir(parents=True, exist_ok=True)
                 write_replay(source, analysis.design.areas, path, progress(frame_times(source), name))
 
 
-def _write_record(analysis: Analysis, out: Path, files: list[str]) -> None:
+def _write_record(analysis: Analysis, folder: Path, files: list[str]) -> Path:
     design = analysis.design
     record = {
         "rtgaze": rtgaze.__version__,
@@ -74,7 +73,8 @@ def _write_record(analysis: Analysis, out: Path, files: list[str]) -> None:
         **asdict(analysis.rules),
         "files": files,
     }
-    (out / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    return folder / RECORD
 
 
 def _files_in(folder: Path) -> list[str]:
@@ -87,7 +87,7 @@ def _earlier_files(out: Path) -> list[str]:
     try:
         listed = set(json.loads((out / RECORD).read_bytes())["files"])
     except (ValueError, KeyError, TypeError) as error:
-        raise RtgazeError(f"{out / RECORD} was not written by rtgaze. Choose another folder with --out.") from error
+        raise RtgazeError(f"{out / RECORD} is damaged, or not rtgaze's. Choose another folder with --out.") from error
     return [name for name in _files_in(out) if name in listed]
 
 

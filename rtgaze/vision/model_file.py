@@ -13,14 +13,14 @@ OWN = "rtgaze"
 TAKEN = (OWN, "live")
 
 
-class FewShotHead(BaseModel, frozen=True):
+class FewShotHead(BaseModel, frozen=True, allow_inf_nan=False):
     """Two dense layers with SELU between, each as rows of weights with the biases in the last."""
 
     hidden: list[list[float]]
     output: list[list[float]]
 
 
-class ModelFile(BaseModel, frozen=True, extra="forbid"):
+class ModelFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     view: Literal["each-eye", "both-eyes", "face", "blink"]
     focal_px: PositiveFloat = 960.0
     equalise: bool = False
@@ -51,7 +51,7 @@ def find_model(name: str) -> Path:
 def read_model_file(network: Path) -> ModelFile:
     path = network.with_suffix(".json")
     try:
-        return ModelFile.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        return ModelFile.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
     except OSError as error:
         raise RtgazeError(f'{path} is missing. It says what the network sees, as in {{"view": "face"}}.') from error
     except ValidationError as error:
