@@ -1,11 +1,9 @@
-"""Write a recording as it happens, on a thread of its own, so that the disk never holds up the gaze."""
+"""Write a recording as it happens."""
 
-import errno
-import queue
 import shutil
-import threading
+import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,9 +22,12 @@ from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
 from rtgaze.recording.manifest import Manifest, Summary
 from rtgaze.recording.rows import TableWriter
 from rtgaze.recording.video import VideoWriter
+from rtgaze.recording.writes import Writes
 from rtgaze.sample import Sample
 
 BACKLOG = 2000  # writes: about half a minute of a stalled disk
+BACKLOG_BYTES = 1e9  # of frames that wait to be encoded
+HELD_S = 2.0  # Windows cannot replace a file while another program, such as a virus scanner, has it open
 BYTES_PER_PIXEL = 0.18  # a webcam's MJPEG
 NEEDED_MINUTES = 10
 SPARE_BYTES = 100_000_000
@@ -36,16 +37,14 @@ class Recorder:
     """Every method may be called from any thread. `on_fault` hears of a write that failed."""
 
     def __init__(self, folder: Path, manifest: Manifest, source: Source, on_fault: Callable[[Exception], None]) -> None:
-        self.folder, self._manifest, self._on_fault = folder, manifest, on_fault
-        self._writes: queue.SimpleQueue[Callable[[], Any] | None] = queue.SimpleQueue()
+        self.folder, self._manifest = folder, manifest
         self._early_rows: dict[int, FrameRow] = {}
         self._first_frame: int | None = None
-        self._frames = self._dropped = 0
+        self._frames = self._dropped = self._blanks = 0
         self._first_time = self._last_time = 0.0
         _make_folder(folder, _needed_bytes(manifest, source))
         with ExitStack() as files:
             files.enter_context(locked(folder, f"{folder} is being recorded into. Choose another name."))
-            self._save_manifest()
             self._tables = {
                 name: files.enter_context(closing(TableWriter(folder / name, columns)))
                 for name, columns in {
@@ -59,9 +58,9 @@ class Recorder:
             self._checks = files.enter_context((folder / layout.CHECKS).open("w", encoding="utf-8", buffering=1))
             if manifest.video != "none":
                 self._video = files.enter_context(closing(VideoWriter(folder / layout.VIDEO, source)))
+            self._save_manifest()  # last, since it is what makes the folder a recording
             self._files = files.pop_all()
-        self._thread = threading.Thread(target=self._write_all, name="recorder", daemon=True)
-        self._thread.start()
+        self._writes = Writes(folder, _backlog(manifest), on_fault)
 
     def add_frame(self, frame: Frame, packets: Sequence[av.Packet]) -> None:
         """Each frame in order, with the packets that it needs beyond those given before."""
@@ -94,28 +93,13 @@ class Recorder:
 
     def note(self, **fields: Any) -> None:
         """Change fields of the manifest."""
-        self._later(partial(self._save_manifest, **fields))
+        self._later(partial(self._note, **fields))
 
     def close(self, fault: str | None = None) -> None:
-        self._writes.put(partial(self._finish, fault))
-        self._writes.put(None)
-        self._thread.join()
+        self._writes.close(partial(self._finish, fault))
 
     def _later(self, write: Callable[..., Any], *arguments: Any) -> None:
-        self._writes.put(partial(write, *arguments))
-        if self._writes.qsize() > BACKLOG:
-            self._on_fault(RtgazeError(f"The disk under {self.folder} is too slow. Record to a local disk."))
-
-    def _write_all(self) -> None:
-        for write in iter(self._writes.get, None):
-            try:
-                write()
-            except OSError as error:
-                remedy = "Free some space" if error.errno == errno.ENOSPC else "Check the disk"
-                message = f"{self.folder} cannot be written ({error.strerror}). {remedy}; what was recorded stays."
-                self._on_fault(RtgazeError(message))
-            except Exception as error:
-                self._on_fault(error)
+        self._writes.add(partial(write, *arguments))
 
     def _write_packets(self, packets: Sequence[av.Packet]) -> None:
         for packet in packets:
@@ -130,19 +114,40 @@ class Recorder:
             self._first_time, self._last_time = self._first_time if self._frames else row.time, row.time
             self._frames += 1
             self._dropped += not row.used
+            self._blanks += row.blank
             self._tables[layout.FRAMES].write(row)
 
     def _finish(self, fault: str | None) -> None:
-        self._files.close()
+        try:
+            self._files.close()
+        except OSError:
+            if self._writes.fault is None:
+                raise
+        if fault is None and self._writes.fault is not None:
+            fault = str(self._writes.fault)
         span_s = self._last_time - self._first_time
-        fps = round((self._frames - 1) / span_s, 2) if span_s else None
+        fps = round(max(self._frames - self._blanks - 1, 0) / span_s, 2) if span_s else None
         sums = checksums(self.folder, layout.LOGS)
         summary = Summary(frames=self._frames, dropped=self._dropped, delivered_fps=fps, fault=fault, checksums=sums)
+        deadline = time.monotonic() + HELD_S
+        while time.monotonic() < deadline:
+            with suppress(PermissionError):
+                return self._save_manifest(summary=summary)
+            time.sleep(0.05)
         self._save_manifest(summary=summary)
+
+    def _note(self, **changes: Any) -> None:
+        with suppress(PermissionError):  # see HELD_S; the next saving has these changes too
+            self._save_manifest(**changes)
 
     def _save_manifest(self, **changes: Any) -> None:
         self._manifest = self._manifest.model_copy(update=changes)
         self._manifest.save(self.folder)
+
+
+def _backlog(manifest: Manifest) -> int:
+    frame_bytes = 2 * manifest.camera.width_px * manifest.camera.height_px
+    return min(BACKLOG, round(2 * BACKLOG_BYTES / frame_bytes)) if manifest.video == "encoded" else BACKLOG
 
 
 def _needed_bytes(manifest: Manifest, source: Source) -> float:
@@ -165,6 +170,8 @@ def _make_folder(folder: Path, needed_bytes: float) -> None:
             )
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)  # face video is personal data, and the folder may have been there, empty
-        (folder / layout.CALIBRATIONS).mkdir()  # fails for the second of two runs that start together
+        (folder / layout.CALIBRATIONS).mkdir()
+    except FileExistsError as error:  # the second of two runs that start together
+        raise RtgazeError(f"{folder} already exists, and rtgaze never overwrites. Choose another name.") from error
     except OSError as error:
         raise RtgazeError(f"{folder} cannot be made ({error.strerror}). Choose another place.") from error

@@ -196,6 +196,7 @@ def test_iohubs_file_has_the_fixations_and_saccades_in_the_windows_units(lab):
         # The window had each of the five units in its time.
         per_px = np.array([1, 1 / 720, 2 / 720, 53 / 1280, 53 / 1280 / np.radians(60)])
         same = same.dropna(subset="y")
+        same = same[ends[f"{place}_y"][same.index].notna()]  # there is none while the window is too small
         off_px = np.divide.outer(ends[f"{place}_y"][same.index].to_numpy(), per_px) - np.c_[360 - same["y"]]
         assert (np.abs(off_px).min(axis=1) < 0.1).all()
         assert len(same) or kind == "Saccade"
