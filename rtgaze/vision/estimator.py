@@ -14,12 +14,14 @@ from rtgaze.vision.device import Session
 from rtgaze.vision.eye_pixels import pixel_features
 from rtgaze.vision.eyes import CORNERS, aspect_ratios
 from rtgaze.vision.follow import Face, FaceFollower
-from rtgaze.vision.head import head_pose
+from rtgaze.vision.head import head_in_mesh
+from rtgaze.vision.mesh import mean_of
 from rtgaze.vision.model_file import OWN
 from rtgaze.vision.runtime import model_hash, session
 
 NETWORKS = ("face_detector", "face_mesh", eye_network.NETWORK)
 FRAME_S = 1 / 30
+EYES_AND_MIDDLE = np.array([mean_of(corners) for corners in (*CORNERS.tolist(), CORNERS.ravel().tolist())])
 
 
 class Estimator:
@@ -50,15 +52,17 @@ def observe_face(
     if face is None:
         return None
     size = (image.shape[1], image.shape[0])
-    head_cm, head_rotation = head_pose(face.points, size)
+    rays = pixel_rays(EYES_AND_MIDDLE @ face.points[:, :2], size)
+    views = view_rotation(rays)  # each network saw a crop, as would a camera that looked straight at it
+    px_per_cm, axes = head_in_mesh(face.points)
     eyes = eye_network.read_eyes(image, face.points, network)
     return Observation(
         time=time_s,
         model=model_id(),
         image_size=size,
-        head_cm=head_cm,
-        head_rotation=head_rotation,
-        gaze=_in_camera_frame(eyes.gaze, eyes.roll_rad, face.points[CORNERS, :2].mean(axis=1), size),
+        head_cm=rays[2] / px_per_cm,
+        head_rotation=views[2] @ axes,
+        gaze=(views[:2] @ eyes.gaze[..., None])[..., 0],
         uncertainty_deg=eyes.uncertainty_deg,
         closure=eyes.closure,
         aperture=eyes.aperture,
@@ -67,13 +71,6 @@ def observe_face(
         pixels=pixel_features(eyes.crops),
         eye_crops=eyes.crops,
     )
-
-
-def _in_camera_frame(gaze: np.ndarray, roll_rad: np.ndarray, eyes_px: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The network's directions (2, 3) are those of cameras that look straight at each levelled eye."""
-    (x, y, z), cos, sin = gaze.T, np.cos(roll_rad), np.sin(roll_rad)
-    unrolled = np.array([x * cos - y * sin, x * sin + y * cos, z], float).T
-    return (view_rotation(pixel_rays(eyes_px, size)) @ unrolled[..., None])[..., 0]
 
 
 def model_hashes(*others: str) -> dict[str, str]:

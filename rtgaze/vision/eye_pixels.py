@@ -3,18 +3,14 @@
 import cv2
 import numpy as np
 
+from rtgaze.vision.blur import blur_matrix
+
 SIZE_PX = (36, 24)
 LOG = np.log(np.arange(256, dtype=np.float32) + 1)
-
-
-def _blur_and_halve(length: int, sigma: float) -> np.ndarray:
-    """A blur that keeps every second pixel, as a matrix: on so few pixels that beats a filter."""
-    return cv2.GaussianBlur(np.eye(length, dtype=np.float32), (1, 0), 0, sigmaY=sigma)[::2]
-
-
 SIGMAS_PX = (1, 5)
-DOWN = np.array([_blur_and_halve(SIZE_PX[1], sigma) for sigma in SIGMAS_PX])[:, None]
-ACROSS = np.array([_blur_and_halve(SIZE_PX[0], sigma).T for sigma in SIGMAS_PX])[:, None]
+# These keep every second pixel.
+DOWN = np.array([blur_matrix(SIZE_PX[1], sigma)[::2] for sigma in SIGMAS_PX])[:, None]
+ACROSS = np.array([blur_matrix(SIZE_PX[0], sigma)[::2].T for sigma in SIGMAS_PX])[:, None]
 
 
 def pixel_features(crops: np.ndarray) -> np.ndarray:

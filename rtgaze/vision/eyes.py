@@ -3,12 +3,15 @@
 Arrays hold the person's right eye first, then the left: left to right in the unmirrored image.
 """
 
+import math
+
 import cv2
 import numpy as np
 
 CORNERS = np.array([[33, 133], [362, 263]])  # per eye, left to right in the image
 UPPER_LIDS = np.array([[160, 159, 158], [385, 386, 387]])
 LOWER_LIDS = np.array([[144, 145, 153], [380, 374, 373]])
+_OUTLINES = np.hstack([CORNERS, UPPER_LIDS, LOWER_LIDS])
 
 
 def crop_transforms(points: np.ndarray, size_px: tuple[int, int], corner_px: float) -> np.ndarray:
@@ -19,7 +22,7 @@ def crop_transforms(points: np.ndarray, size_px: tuple[int, int], corner_px: flo
     """
     middle_x, middle_y = (size_px[0] - 1) / 2, (size_px[1] - 1) / 2
     transforms = []
-    for (x0, y0), (x1, y1) in points[CORNERS, :2].tolist():
+    for (x0, y0, _), (x1, y1, _) in points.take(CORNERS, axis=0).tolist():
         cos, sin = (x1 - x0) / corner_px, (y1 - y0) / corner_px
         x, y = (
             (x0 + x1) / 2 - middle_x * cos + middle_y * sin,
@@ -31,18 +34,18 @@ def crop_transforms(points: np.ndarray, size_px: tuple[int, int], corner_px: flo
 
 def crop_eyes(image: np.ndarray, transforms: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
     """(2, height, width, 3) BGR crops, by the maps of `crop_transforms`."""
-    return np.stack([_crop(image, transform, size_px) for transform in transforms])
+    return np.array([_crop(image, transform, size_px) for transform in transforms])
 
 
 def aspect_ratios(points: np.ndarray) -> np.ndarray:
     """Each eye's lid gap over its width (EAR): about 0.3 when open."""
-    gaps = np.linalg.norm(points[UPPER_LIDS] - points[LOWER_LIDS], axis=-1).mean(axis=-1)
-    return gaps / np.linalg.norm(points[CORNERS[:, 1]] - points[CORNERS[:, 0]], axis=-1)
+    eyes = points.take(_OUTLINES, axis=0).tolist()
+    return np.array([sum(map(math.dist, eye[2:5], eye[5:])) / (3 * math.dist(*eye[:2])) for eye in eyes])
 
 
 def _crop(image: np.ndarray, to_frame: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
     # A close or high-resolution eye is sampled densely and averaged down; skipping pixels would add noise.
-    factor = max(round(float(np.hypot(*to_frame[:, 0]))), 1)
+    factor = max(round(math.hypot(to_frame[0, 0], to_frame[1, 0])), 1)
     if factor > 1:
         shift = (1 / factor - 1) / 2
         to_frame = to_frame @ np.array([[1 / factor, 0, shift], [0, 1 / factor, shift], [0, 0, 1]])

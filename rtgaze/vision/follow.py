@@ -11,10 +11,13 @@ from rtgaze.settings import FaceChoice
 from rtgaze.vision.detector import detect_faces
 from rtgaze.vision.likeness import describe
 from rtgaze.vision.mesh import Region, fit_mesh, region_of
+from rtgaze.vision.stillness import Snapshot, shift_since, take_snapshot
 
 PRESENT = 0.5
 REFIT_SHIFT = 0.05  # in region sides: past this the crop was too far off to trust the points
 JUMP = 0.006  # mean movement of the points between two frames, in region sides
+SETTLED = 0.003  # likewise: the mesh feeds on its own last result, and needs a frame or two to come to rest
+LONGEST_HOLD_S = 0.25
 REMEMBER_EVERY_S = 1.0
 LIKE_FOLLOWED = 0.7
 LIKE_RETURNING = 0.84
@@ -30,7 +33,7 @@ class Face(NamedTuple):
 
 
 class FaceFollower:
-    """The mesh follows the face; the detector runs only while it is lost.
+    """The mesh follows the face; the detector runs only while it is lost. A face at rest keeps its last mesh, shifted.
 
     `choice` picks among several faces at the start; left and right are as in the unmirrored image.
     After that a face counts only if it looks like the one picked.
@@ -45,33 +48,45 @@ class FaceFollower:
         """Forget the participant, and pick afresh."""
         self.stranger_in_view = False
         self._last: Face | None = None
+        self._snapshot: Snapshot | None = None  # of the last face, if that is at rest
         self._lost_s: float | None = None
-        self._last_s = self._remembered_s = -math.inf
+        self._found_s = self._last_s = self._remembered_s = -math.inf
         self._looks: list[np.ndarray] = []  # the participant's, the newest last
         self._bystanders: deque[np.ndarray] = deque(maxlen=MAX_LOOKS)
 
     def follow(self, image: np.ndarray, time_s: float) -> Face | None:
-        face = None
+        if face := self._held(image, time_s):
+            return face
+        self._snapshot = None
         if self._last is not None and self._lost_s is None:
             face = self._keep_up(image, time_s, self._last)
         if face is None:
             self._lost_s = time_s if self._lost_s is None else self._lost_s
-            face = self._search(image, time_s, time_s - self._lost_s)
+            face, self._found_s = self._search(image, time_s, time_s - self._lost_s), time_s
         if face is not None:
             self._last, self._last_s, self._lost_s, self.stranger_in_view = face, time_s, None, False
         return face
+
+    def _held(self, image: np.ndarray, time_s: float) -> Face | None:
+        if not (self._last and self._snapshot and 0 <= time_s - self._last_s < LONGEST_HOLD_S):
+            return None
+        shift_px = shift_since(self._snapshot, image)
+        return Face(self._last.points + np.array((*shift_px, 0)), self._last.region) if shift_px else None
 
     def _keep_up(self, image: np.ndarray, time_s: float, last: Face) -> Face | None:
         face = _settle(image, last.region)
         if face is None:
             return None
         # Only a jump can be a change of person. Gradual change is the participant moving, and is remembered.
-        jumped = _movement(face, last) > JUMP or abs(time_s - self._last_s) > REMEMBER_EVERY_S
+        movement = _movement(face, last)
+        jumped = movement > JUMP or abs(time_s - self._last_s) > REMEMBER_EVERY_S
         if jumped or _movement(face, self._remembered) > 3 * JUMP or time_s - self._remembered_s >= REMEMBER_EVERY_S:
             look = describe(image, face.points)
             if jumped and self._likeness(look) < LIKE_FOLLOWED:
                 return None
             self._remember(look, face, time_s)
+        if movement < SETTLED and time_s - self._found_s >= LONGEST_HOLD_S:
+            self._snapshot = take_snapshot(image, face.points)
         return face
 
     def _search(self, image: np.ndarray, time_s: float, lost_for_s: float) -> Face | None:

@@ -1,6 +1,7 @@
 """MediaPipe's 468-point face mesh, in a square region of a frame."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -8,6 +9,7 @@ import numpy as np
 
 from rtgaze.vision.runtime import session
 
+POINTS = 468
 SIDE_PX = 192
 MARGIN = 1.5  # the crop that the network was trained on, in face sizes
 OUTER_CORNERS = (33, 263)
@@ -20,6 +22,11 @@ class Region(NamedTuple):
     y_px: float
     side_px: float
     angle_rad: float
+
+
+def mean_of(indices: Sequence[int]) -> np.ndarray:
+    """The weights (468,) that average some points. One product with several of them beats indexing."""
+    return np.bincount(indices, minlength=POINTS) / len(indices)
 
 
 def region_around(centre_px: np.ndarray, extent_px: np.ndarray, eye_line_px: np.ndarray) -> Region:

@@ -46,7 +46,7 @@ class EyeNetwork(nn.Module):
     def forward(self, crops: Tensor, head: Tensor) -> Estimates:
         """`crops` (n, height, width, 3) are 8-bit BGR; `head` (n, 6) is from `head_in_crops`."""
         pixels = crops.float().permute(0, 3, 1, 2)
-        pixels = pixels - pixels.mean(dim=(2, 3), keepdim=True)
+        pixels = pixels - nn.functional.adaptive_avg_pool2d(pixels, 1)  # as `mean` it exports to slower steps
         pixels = pixels / (pixels.abs().mean(dim=(1, 2, 3), keepdim=True) + 1)
         turn = 2 * (head - torch.tensor(TYPICAL_HEAD))
         with torch.autocast("cpu", torch.bfloat16, enabled=self.coarse):

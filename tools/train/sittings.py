@@ -96,13 +96,13 @@ def _random_frame(
     to_network_frame = crop_transforms(points, eye_network.SIZE_PX, eye_network.CORNER_PX)
     patches["head"] = eye_network.head_in_crops(eye_network.head_spans(points), to_network_frame).reshape(2, 2, 3)
     patches["closure"], patches["glasses"] = closure, person.glasses
-    for eye, (patch, mirror) in enumerate(zip(patches, eye_network.MIRROR, strict=True)):
+    for eye, (patch, side) in enumerate(zip(patches, eye_network.SIDES, strict=True)):
         linear, shift = to_frame[eye, :, :2], to_frame[eye, :, 2]
         landmarks_cm = head.to_camera(_landmarks(person, eye, axes[eye] @ head.rotation, closure[eye], squint))
         in_patch_px = (camera.project(landmarks_cm) - corner_px - shift) @ np.linalg.inv(linear).T
-        patch["landmarks_px"] = (in_patch_px - (np.array(PATCH_PX) - 1) / 2) * mirror
+        patch["landmarks_px"] = (in_patch_px - (np.array(PATCH_PX) - 1) / 2) * (side, 1)
         roll = rotation(roll_deg=np.degrees(np.arctan2(linear[1, 0], linear[0, 0])))
-        patch["gaze"] = axes[eye] @ view_rotation(landmarks_cm[1]) @ roll * (*mirror, 1)
+        patch["gaze"] = axes[eye] @ view_rotation(landmarks_cm[1]) @ roll * (side, 1, 1)
     return patches
 
 

@@ -36,6 +36,18 @@ def test_training_is_seeded_and_its_export_gives_pytorchs_outputs(crops, tmp_pat
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
+def test_8_bits_move_gaze_far_less_than_its_error(crops, tmp_path):
+    from tools.export.eye_network import export, quantise
+    from tools.train.train import train
+
+    export(train(crops, 30, tmp_path / "eyes.pt"), path := tmp_path / "eyes.onnx")
+    exact, size = onnxruntime.InferenceSession(path).run(["angles_deg"], inputs_of(crops[1::2])), path.stat().st_size
+    quantise(path, crops[::2, 0])
+    coarse = onnxruntime.InferenceSession(path).run(["angles_deg"], inputs_of(crops[1::2]))
+    assert path.stat().st_size < size / 2
+    assert np.abs(np.subtract(coarse, exact)).mean() < 0.03 * np.std(exact)
+
+
 def test_the_shipped_network_reads_people_it_never_saw(crops):
     angles_deg, uncertainty_deg, closure, *_ = session(eye_network.NETWORK).run(eye_network.OUTPUTS, inputs_of(crops))
     truth = crops.ravel()

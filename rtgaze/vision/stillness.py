@@ -1,0 +1,76 @@
+"""Whether a face has only shifted by a pixel or so since the mesh last ran, and by how much.
+
+The eyes and nose are compared with that earlier picture, by one step of Lucas and Kanade's method. A blink, a
+turn, a hand or a noisy camera leaves a difference that no shift explains.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rtgaze.vision.blur import blur_matrix
+from rtgaze.vision.mesh import OUTER_CORNERS
+
+# In pixels of the compared patch.
+WIDTH_PX, HEIGHT_PX = 56, 36
+CORNERS_PX = 40  # between the eyes' outer corners, roughly
+ABOVE_EYES_PX = 13
+LARGEST_SHIFT_PX = 0.6  # one step measures only what is smaller than the blur
+
+LARGEST_GAIN = 0.1
+UNEXPLAINED = 0.2  # at any one pixel, as a share of the patch's contrast
+
+DOWN, ACROSS = blur_matrix(HEIGHT_PX, 1), blur_matrix(WIDTH_PX, 1).T.copy()
+# The blurred patch, and how it changes with a shift to the right and with one down.
+CAUSES_DOWN = np.array([DOWN, DOWN, -np.gradient(DOWN, axis=0)])
+CAUSES_ACROSS = np.array([ACROSS, -np.gradient(ACROSS, axis=1), ACROSS])
+
+
+class Snapshot(NamedTuple):
+    place: tuple[int, int, int]  # left, top, and the frame's pixels to one of the patch's
+    patch: np.ndarray
+    causes: np.ndarray  # (4, pixels) what more gain, a shift right, a shift down and more light would each change
+    solver: np.ndarray  # (4, 4) for their amounts, by least squares
+    contrast: float
+
+
+def take_snapshot(image: np.ndarray, points: np.ndarray) -> Snapshot | None:
+    """Of the face whose mesh `points` lie in the BGR `image`; None where the frame's edge cuts it."""
+    (right_x, right_y, _), (left_x, left_y, _) = (points[corner].tolist() for corner in OUTER_CORNERS)
+    step = max(round(math.hypot(left_x - right_x, left_y - right_y) / CORNERS_PX), 1)
+    place = round((right_x + left_x - step * WIDTH_PX) / 2), round((right_y + left_y) / 2 - step * ABOVE_EYES_PX), step
+    if (patch := _patch(image, *place)) is None:
+        return None
+    causes = np.ones((4, patch.size), np.float32)
+    causes[:3] = (CAUSES_DOWN @ patch @ CAUSES_ACROSS).reshape(3, -1)
+    products = cv2.mulTransposed(causes, False, dtype=cv2.CV_64F)
+    mean_square, *_, mean = (products[0] / patch.size).tolist()
+    solver = cv2.invert(products)[1].astype(np.float32)
+    return Snapshot(place, patch, causes, solver, math.sqrt(max(mean_square - mean * mean, 0)))
+
+
+def shift_since(snapshot: Snapshot, image: np.ndarray) -> tuple[float, float] | None:
+    """In the frame's pixels; None if more has changed."""
+    if (patch := _patch(image, *snapshot.place)) is None:
+        return None
+    change = (DOWN @ (patch - snapshot.patch) @ ACROSS).ravel()
+    amounts = snapshot.solver @ (snapshot.causes @ change)
+    gain, x, y, _ = amounts.tolist()
+    unexplained = cv2.norm(change, amounts @ snapshot.causes, cv2.NORM_INF)
+    if (
+        math.hypot(x, y) > LARGEST_SHIFT_PX
+        or abs(gain) > LARGEST_GAIN
+        or unexplained >= UNEXPLAINED * snapshot.contrast
+    ):
+        return None
+    return x * snapshot.place[2], y * snapshot.place[2]
+
+
+def _patch(image: np.ndarray, left: int, top: int, step: int) -> np.ndarray | None:
+    bottom, right = top + step * HEIGHT_PX, left + step * WIDTH_PX
+    if min(left, top) < 0 or bottom > image.shape[0] or right > image.shape[1]:
+        return None
+    grey = cv2.cvtColor(image[top:bottom, left:right], cv2.COLOR_BGR2GRAY)
+    return cv2.resize(grey, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_AREA).astype(np.float32)
