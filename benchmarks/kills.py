@@ -59,7 +59,7 @@ def losses_s(recording: Recording, made: float, killed: float) -> tuple[float, f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kills", type=int, nargs="?", default=100)
-    chance, unmade = random.Random(0), 0
+    chance, empty = random.Random(0), 0
     losses: dict[str, list[tuple[float, float]]] = {"kept": [], "encoded": []}
     with tempfile.TemporaryDirectory() as name, PosedCamera(Path(name, "camera")) as camera:
         calibration = save_calibration(Path(name, "calibration.npz"), SCREEN)
@@ -67,17 +67,17 @@ def main() -> None:
             camera.raw, out = bool(number % 2), Path(name, f"run-{number}")
             # Squared, so that many fall into the start-up.
             made, killed = kill(camera, out, calibration, LONGEST_S * chance.random() ** 2)
-            if (out / layout.MANIFEST).exists():
+            if (out / layout.MANIFEST).exists() and not Recording(out).ended_at_once():
                 recording = Recording(out)
                 losses[recording.manifest.video].append(losses_s(recording, made, killed))
             elif killed - made > GOAL_S:
-                sys.exit(f"{out.name} has no manifest.")
+                sys.exit(f"{out.name} holds no frame.")
             else:
-                unmade += 1
+                empty += 1
     for video, rows in losses.items():
         video_s, samples_s = map(max, zip(*rows or [(0, 0)], strict=True))
         print(f"{video}: {len(rows)} recordings; worst loss {video_s:.2f} s of video, {samples_s:.2f} s of samples")
-    print(f"Killed while the folder was being made, before any frame: {unmade}")
+    print(f"Killed before a frame was stored: {empty}")
     if any(max(row) > GOAL_S for rows in losses.values() for row in rows):
         sys.exit(f"That is more than {GOAL_S:g} s.")
 

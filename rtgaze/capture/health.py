@@ -9,7 +9,7 @@ import numpy as np
 Cause = Literal["unplugged", "silent", "frozen", "untimed", "paused"]
 
 FLAT = 8  # grey levels, from the darkest to the brightest
-RATE_OVER_S = 3.0
+RATE_OVER_S = 2.0
 SLOW, RECOVERED = 0.7, 0.85  # of the declared rate
 
 
@@ -69,7 +69,7 @@ class RateWatch:
         if (rate_hz < (RECOVERED if self._slow else SLOW) * self._declared_hz) == self._slow:
             self._due = None
         elif self._due is None:
-            self._due = time + RATE_OVER_S / 2
+            self._due = time + RATE_OVER_S
         elif time >= self._due:
             self._slow, self._due = not self._slow, None
             return RateChange(time, rate_hz, self._slow)

@@ -31,7 +31,7 @@ class StatusLine:
         info = self._tracker.source.info
         self._console.print(
             f"{info.name}: {info.width_px}x{info.height_px}, {info.fps:g} Hz, {info.codec}. "
-            f"LSL stream 'rtgaze' is visible {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
+            f"LSL stream 'rtgaze' is announced {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
         )
         return self
 

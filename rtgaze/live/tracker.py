@@ -38,7 +38,7 @@ from rtgaze.settings import Device, Settings
 from rtgaze.vision.estimator import load_networks
 from rtgaze.vision.model import load_model
 
-INLET_WAIT_S = 1.0  # inlets look for streams twice a second, and a file should not start without them
+INLET_WAIT_S = 0.9  # a waiting inlet takes up to 0.8 s to connect, and a file should not start without it
 
 
 class Tracker:

@@ -103,6 +103,12 @@ class Recording:
             raise RtgazeError(
                 f"{self.folder} was recorded without video, so it cannot be processed. Use its samples.csv."
             )
+        if self.ended_at_once():
+            raise RtgazeError(f"{self.folder} ended before its first frame was stored. Delete it, and record again.")
+
+    def ended_at_once(self) -> bool:
+        """Before the first frame was stored. A frame reaches the video when the next one comes."""
+        return len(self.frames()) < (1 if self.manifest.summary else 2)
 
     def pictures(self) -> Iterator[tuple[FrameRow, av.VideoFrame]]:
         """Each frame that both the table and the video hold, undamaged. A kill can leave either a little short."""

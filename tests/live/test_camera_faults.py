@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -15,13 +16,15 @@ from pylsl import local_clock
 from rtgaze import Calibration, RtgazeError
 from rtgaze.capture import camera as camera_module
 from rtgaze.capture import connection, health
+from rtgaze.capture.camera import Camera
 from rtgaze.capture.open_source import open_source
+from rtgaze.capture.pipe import connect_pipe
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
 from tests import clips
 from tests.clips import SCREEN, wait_until
-from tests.posed_camera import save_calibration
+from tests.posed_camera import PosedCamera, save_calibration
 
 
 @pytest.fixture(scope="module")
@@ -232,3 +235,17 @@ def test_with_nobody_to_tell_a_lost_camera_is_an_error_and_gives_no_blank_frames
     with closing(source), pytest.raises(RtgazeError, match="sent no new frame"):
         frames.extend(source.frames(local_clock(), Event(), lambda packet: None))
     assert not any(frame.blank for frame in frames)
+
+
+def test_a_device_whose_read_never_returns_is_opened_afresh(camera, tmp_path, monkeypatch):
+    monkeypatch.setattr(camera_module, "STUCK_S", 0.8)
+    with PosedCamera(tmp_path / "again") as again:
+        first = connect_pipe(camera.path, Event())
+        with Tracker(Camera(first, partial(connect_pipe, again.path), "device", restarts=True)) as running:
+            see_faces(running, 3)
+            camera.silent = True
+            hear(running, "sends no frames")
+            see_faces(running, 3)
+            camera.silent = False
+            wait_until(lambda: not camera.in_use.is_set())  # the old opening is closed once its read returns
+            see_faces(running, 3)

@@ -129,3 +129,5 @@ def test_ctrl_c_while_the_folder_is_being_made_leaves_a_whole_recording(clip, tm
     cli_run.run(LiveOptions(source=str(clip)), RecordingPlan(tmp_path / "out"))
     summary = Recording(tmp_path / "out").manifest.summary
     assert (summary.frames, summary.fault) == (0, None)
+    with pytest.raises(RtgazeError, match="ended before its first frame"):
+        clips.process(Recording(tmp_path / "out"))
