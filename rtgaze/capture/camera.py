@@ -14,7 +14,7 @@ from pylsl import local_clock
 
 from rtgaze.capture.connection import Arrival, Connection
 from rtgaze.capture.decode import MILLISECOND, decode
-from rtgaze.capture.devices import find_again, find_camera, list_cameras, open_device
+from rtgaze.capture.devices import Device, find_again, find_camera, list_cameras, open_device
 from rtgaze.capture.exposure import set_exposure
 from rtgaze.capture.feed import Connect, Feed
 from rtgaze.capture.health import Cause, GapEnd, GapStart, RateWatch, Repeats, Report, Sleep
@@ -64,10 +64,12 @@ class Camera:
         self.on_close.close()
 
     def _pictures(self, stop: Event) -> Iterator[tuple[float, av.Packet, av.VideoFrame, bool]]:
+        """Each with its time and packet, and whether it is blank."""
         black = _black_maker(self.info.width_px, self.info.height_px)
         gap: GapStart | None = None
-        sent = -inf
-        heard = tried = now = blank_due = seen = local_clock()
+        sent = -inf  # the time of the last frame, blank or not
+        seen = local_clock()  # and of the camera's last
+        now = heard = tried = blank_due = seen  # `heard` is when that one came, and `tried` the last try to get one
         self._feed.start()
         while not stop.is_set():
             arrival = self._feed.next(blank_due - local_clock() if gap else self._period_s)
@@ -147,8 +149,7 @@ def _black_maker(width_px: int, height_px: int) -> Callable[[], tuple[av.Packet,
 def open_camera(wanted: str, size_px: tuple[int, int], fps: float, exposure_ms: float | None = None) -> Camera:
     device, cameras = find_camera(wanted), list_cameras()
 
-    def connect(closing: Event) -> Connection:
-        found = find_again(device, cameras)
+    def connect(found: Device) -> Connection:
         delivered_ms = None if exposure_ms is None else set_exposure(found, exposure_ms)
         container, known_fps = open_device(found, size_px, fps)
         return Connection(container, found.name, known_fps, delivered_ms)
@@ -160,7 +161,7 @@ def open_camera(wanted: str, size_px: tuple[int, int], fps: float, exposure_ms: 
     with ExitStack() as cleanup:
         if exposure_ms is not None:
             cleanup.callback(make_automatic)
-        camera = Camera(connect(Event()), connect, device.address, restarts=True)
+        camera = Camera(connect(device), lambda _: connect(find_again(device, cameras)), device.address, restarts=True)
         camera.on_close.push(cleanup.pop_all())
     return camera
 
