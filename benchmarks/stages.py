@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.contenders import Rtgaze
-from benchmarks.peers import CLIPS, frames_of
+from benchmarks.footage import real_clips
 from benchmarks.protocols import observe_stills, read_labels
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.vision.detector import detect_faces
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
 
-SIZES_PX = ((320, 240), (640, 480), (1440, 1080))
+SIZES_PX = ((320, 240), (640, 480), (1920, 1080))
 
 
 def time_stages(size_px: tuple[int, int]) -> pd.Series:
-    """Median and 99th percentile in ms, on real moving video that was scaled to this size."""
+    """Median, mean and 99th percentile in ms, on real moving video that was scaled to this size."""
     spent_ms: dict[str, list[float]] = defaultdict(list)
 
     def timed(stage: str, step: Callable[..., Any], *arguments: Any) -> Any:
@@ -34,9 +34,9 @@ def time_stages(size_px: tuple[int, int]) -> pd.Series:
     tracker, labels = Rtgaze(stills=True), read_labels().head(16)
     tracker.fit(observe_stills(tracker, labels, size_px), labels[["x", "y"]].to_numpy(float), (1536, 864))
     decoder, to_image = av.CodecContext.create("mjpeg", "r"), ImageMaker()
-    for number, clip in enumerate(CLIPS):
+    for number, images in enumerate(real_clips(size_px)):
         follower = FaceFollower()
-        for frame, source in enumerate(frames_of(clip, size_px)):
+        for frame, source in enumerate(images):
             time_s, packet = 100 * number + frame / 30, av.Packet(cv2.imencode(".jpg", source)[1].tobytes())
             image = timed("decode JPEG", lambda packet: to_image(decoder.decode(packet)[0]), packet)
             face = timed("follow the face", follower.follow, image, time_s)
@@ -45,12 +45,17 @@ def time_stages(size_px: tuple[int, int]) -> pd.Series:
             timed("events", tracker.events, sample, observation)
             if frame % 5 == 0:
                 timed("detector, while the face is lost", detect_faces, image)
-    return pd.Series({name: "{:.2f} / {:.2f}".format(*np.percentile(ms, [50, 99])) for name, ms in spent_ms.items()})
+    return pd.Series(
+        {
+            name: f"{np.median(ms):.2f} / {np.mean(ms):.2f} / {np.percentile(ms, 99):.2f}"
+            for name, ms in spent_ms.items()
+        }
+    )
 
 
 def main() -> None:
     cv2.setNumThreads(1)
-    print("Milliseconds, median / 99th percentile:")
+    print("Milliseconds, median / mean / 99th percentile:")
     print(pd.DataFrame({"{}x{}".format(*size_px): time_stages(size_px) for size_px in SIZES_PX}).to_string())
 
 

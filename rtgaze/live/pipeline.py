@@ -1,5 +1,6 @@
 """One frame's way from the camera to the outlet: capture → detect → infer → filter, a thread each."""
 
+import gc
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -65,6 +66,7 @@ class Pipeline:
         self._to_detect, self._to_infer, self._to_filter = (Handoff(self._drop) for _ in range(3))
 
     def start(self, start_time: float) -> None:
+        gc.freeze()  # a collection that went through every imported module would hold up a frame for 40 ms
         for name, stage, then in (
             ("capture", lambda: self._capture(start_time), self._end_capture),
             ("detect", self._detect, self._to_infer.close),
@@ -79,6 +81,7 @@ class Pipeline:
         if not self._ended.wait(STUCK_S):
             self._to_detect.close()  # a frozen camera's read never returns
             self._ended.wait(STUCK_S)
+        gc.unfreeze()
 
     def record_to(self, recorder: Recorder) -> None:
         """From the next frame on. The face is picked afresh."""
