@@ -1,7 +1,7 @@
 """The sample's fields, declared once for LSL, CSV and the client.
 
-Times are seconds on LSL's clock, taken at capture. Positions are screen pixels from the top left, y down.
-Left and right are the participant's own.
+Times are seconds on LSL's clock, taken at capture, less the camera's delay if that was measured.
+Positions are screen pixels from the top left, y down. Left and right are the participant's own.
 """
 
 from math import nan

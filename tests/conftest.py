@@ -1,4 +1,6 @@
+import atexit
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,10 @@ from tests.virtual_display import virtual_display
 # Keeps LSL to this machine, in this process and in every one that a test starts.
 os.environ["LSLAPICFG"] = str(Path(__file__).with_name("lsl_api.cfg"))
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Nor does any of them meet the user's own measured delays.
+_CONFIG = tempfile.TemporaryDirectory(prefix="rtgaze-tests-")
+atexit.register(_CONFIG.cleanup)
+os.environ["RTGAZE_DELAYS"] = str(Path(_CONFIG.name, "delays.json"))
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -6,6 +6,8 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -17,6 +19,7 @@ class VirtualDisplay:
     """`variables` send a program's windows here, drawn without OpenGL, which would be emulated and slow."""
 
     variables: dict[str, str]
+    framebuffer: Path  # an XWD file, which ends with the pixels as they are now
 
     def press(self, *keys: str) -> None:
         """By xdotool's names: `space`, `Left`, `Escape`."""
@@ -29,7 +32,8 @@ def virtual_display() -> Iterator[VirtualDisplay]:
         pytest.skip("no virtual display (install xvfb and xdotool)")
     size = "{}x{}x24".format(*SIZE_PX)
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", size, "-nolisten", "tcp", "-noreset"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with TemporaryDirectory() as folder, subprocess.Popen([*command, "-fbdir", folder], **pipes) as server:
         try:
             yield VirtualDisplay(
                 {
@@ -37,7 +41,8 @@ def virtual_display() -> Iterator[VirtualDisplay]:
                     "SDL_VIDEODRIVER": "x11",
                     "SDL_RENDER_DRIVER": "software",
                     "SDL_FRAMEBUFFER_ACCELERATION": "0",
-                }
+                },
+                Path(folder, "Xvfb_screen0"),
             )
         finally:
             server.terminate()

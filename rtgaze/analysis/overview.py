@@ -35,6 +35,8 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         "rtgaze": manifest.rtgaze,
         "mapping": source.settings.mapping,
         "camera": f"{device}, {camera.width_px}x{camera.height_px} px",
+        "camera_delay_ms": camera.delay.ms if camera.delay else math.nan,
+        "camera_delay_uncertainty_ms": camera.delay.uncertainty_ms if camera.delay else math.nan,
         "screen": str(manifest.screen or ""),
         "distance_cm": (manifest.screen and manifest.screen.distance_cm) or math.nan,
         "ended": "killed" if summary is None else summary.fault or "cleanly",

@@ -1,13 +1,18 @@
 """`rtgaze doctor`."""
 
 import platform
+from collections.abc import Callable
 from importlib.metadata import distributions
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 import rtgaze
 from rtgaze.cli.options import CameraSize, Fps, size_px
+from rtgaze.errors import RtgazeError
+
+if TYPE_CHECKING:
+    from rtgaze.capture.source import Source
 
 SLOW = 0.9  # of the rate that the camera declares
 # Each group installs one module, so that its wheels overwrite each other.
@@ -25,25 +30,55 @@ def doctor(
     source: Annotated[str | None, Option(help="The camera or file to try. By default the first camera.")] = None,
     camera_size: CameraSize = "640x480",
     fps: Fps = 30,
+    exposure: Annotated[float | None, Option(min=0.1, max=1000, metavar="MS", help="A fixed exposure.")] = None,
+    flash: Annotated[
+        bool, Option("--flash", help="Measure the camera's delay by flashing the screen, and subtract it from now on.")
+    ] = False,
+    display: Annotated[int, Option(min=0, metavar="N", help="The monitor to flash, from 0.")] = 0,
+    forget: Annotated[int | None, Option(min=1, metavar="N", help="Forget the stored delay with this number.")] = None,
 ) -> None:
-    """List versions and cameras, and measure the frame rate that one delivers."""
+    """List versions, cameras and stored delays, and measure a camera's frame rate and latency."""
     for clash in clashes([found.name for found in distributions()]):  # first, as a clash can break the imports
         print(f"Clash: {' and '.join(clash)} overwrite each other. Uninstall them all, and install one again.")
+    from rtgaze.capture.delays import forget_delay
+    from rtgaze.capture.devices import list_cameras
+    from rtgaze.capture.open_source import open_source
+    from rtgaze.cli.console import plain_console
+
+    say = plain_console().print
+    if forget is not None:
+        if flash:
+            raise RtgazeError("--flash replaces a stored delay by itself. Leave out --forget.")
+        say(f"Forgotten: {forget_delay(forget)}")
+        return
+    size, cameras = size_px(camera_size, "--camera-size"), list_cameras()
+    wanted = source or (str(cameras[0].number) if cameras else None)
+    if flash:
+        from rtgaze.cli.flash import measure_delay
+
+        measure_delay(open_source(wanted or "0", size, fps, exposure), display, say)
+        return
+    _say_installation(say)
+    for camera in cameras:
+        say(f"Camera {camera.number}: {camera.name}")
+    _say_stored_delays(say)
+    if wanted is None:
+        say("No camera was found. Plug one in and allow camera access, or try a video with --source.")
+    else:
+        _say_delivery(open_source(wanted, size, fps, exposure), say)
+
+
+def _say_installation(say: Callable[[str], None]) -> None:
     import av
     import cv2
     import numpy as np
     import pylsl
 
-    from rtgaze.capture.devices import list_cameras
-    from rtgaze.capture.open_source import open_source
-    from rtgaze.cli.console import plain_console
     from rtgaze.live.lsl_scope import lab_configuration
-    from rtgaze.live.probe import probe
     from rtgaze.vision import runtime
     from rtgaze.vision.estimator import model_id
     from rtgaze.vision.model_file import models_folder
 
-    say = plain_console().print
     say(f"rtgaze {rtgaze.__version__}, networks {model_id()}")
     say(f"Python {platform.python_version()} on {platform.platform()}")
     libraries = (runtime.onnxruntime, cv2, av, np, pylsl)
@@ -53,16 +88,35 @@ def doctor(
     say(
         f"LSL configuration: {lab_configuration() or 'none, so streams stay on this machine unless --network is given'}"
     )
-    cameras = list_cameras()
-    for camera in cameras:
-        say(f"Camera {camera.number}: {camera.name}")
-    if source is None and not cameras:
-        say("No camera was found. Plug one in and allow camera access, or try a video with --source.")
-        return
-    opened = open_source(source or str(cameras[0].number), size_px(camera_size, "--camera-size"), fps)
-    info, delivered = opened.info, probe(opened)
+
+
+def _say_stored_delays(say: Callable[[str], None]) -> None:
+    from rtgaze.capture.delays import delays_path, stored_delays
+
+    entries = stored_delays()
+    say(f"Delays in {delays_path()}:{' none' * (not entries)}")
+    for number, entry in enumerate(entries, 1):
+        say(f"  {number}. {entry}")
+
+
+def _say_delivery(source: "Source", say: Callable[[str], None]) -> None:
+    from rtgaze.capture.corrected import with_stored_delay
+    from rtgaze.capture.delays import describe_delay
+    from rtgaze.live.lsl_scope import isolate_lsl
+    from rtgaze.live.probe import probe
+
+    isolate_lsl()
+    source = with_stored_delay(source)
+    info, delivered = source.info, probe(source)
     say(f"{info.name}: {info.width_px}x{info.height_px} {info.codec}, timestamps by {info.timestamps}")
     say(f"  delivered {delivered.fps:.1f} Hz of {info.fps:g}; longest gap {delivered.longest_gap_ms:.0f} ms")
-    say(f"  a face in {delivered.face_share:.0%} of frames; {delivered.tracking_ms:.1f} ms to track one")
-    if info.kind == "camera" and delivered.fps < SLOW * info.fps:
-        say("  The camera is slow. Add light or fix --exposure, since dim light lengthens the exposure.")
+    say(f"  a face in {delivered.face_share:.0%} of frames; {delivered.dropped} dropped by the tracker")
+    say(f"  capture to inlet: median {delivered.latency_ms:.1f} ms, longest {delivered.longest_latency_ms:.1f} ms")
+    if delivered.face_share < 0.5:
+        say("  Tracking a face takes another time than searching for one. Sit at the camera, and measure again.")
+    if info.delay:
+        say(f"  flip to inlet: median {info.delay.ms + delivered.latency_ms:.0f} ms")
+    if info.kind == "camera":
+        say(f"  {describe_delay(info.delay)}")
+        if delivered.fps < SLOW * info.fps:
+            say("  The camera is slow. Add light or fix --exposure, since dim light lengthens the exposure.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pylsl import local_clock
 
 from rtgaze.atomic import require_unused
+from rtgaze.capture.corrected import with_stored_delay
 from rtgaze.capture.open_source import open_source
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
@@ -78,7 +79,7 @@ def open_inputs(options: LiveOptions, recording: RecordingPlan | None) -> Inputs
     load_model(options.model, options.device)  # a wrong one is said before the camera is opened
     calibration = Calibration.load(options.calibration) if options.calibration else None
     source = open_source(options.source, size_px(options.camera_size, "--camera-size"), options.fps, options.exposure)
-    return Inputs(source, calibration, scope)
+    return Inputs(with_stored_delay(source), calibration, scope)
 
 
 def make_tracker(

@@ -6,6 +6,7 @@ from pylsl import local_clock
 from rich.live import Live
 from rich.text import Text
 
+from rtgaze.capture.delays import describe_delay
 from rtgaze.cli.console import plain_console
 from rtgaze.client.status import Status
 from rtgaze.live.tracker import RecordingPlan, Tracker
@@ -33,6 +34,8 @@ class StatusLine:
             f"{info.name}: {info.width_px}x{info.height_px}, {info.fps:g} Hz, {info.codec}. "
             f"LSL stream 'rtgaze' is announced {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
         )
+        if info.kind == "camera":
+            self._console.print(describe_delay(info.delay))
         return self
 
     def say(self, text: str) -> None:

@@ -19,7 +19,7 @@ class Status(NamedTuple):
     samples: int
     dropped: int
     rate_hz: float
-    latency_ms: float  # from capture to the outlet
+    latency_ms: float  # from capture to the outlet, without the camera's delay
     face: bool
     stranger: bool  # a face is in view, but not the participant's
     calibrated: bool

@@ -1,4 +1,4 @@
-"""The measured size of each display: the one thing that rtgaze remembers between runs."""
+"""The measured size of each display, remembered between runs."""
 
 import json
 from contextlib import suppress

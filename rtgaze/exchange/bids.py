@@ -13,6 +13,7 @@ import pandas as pd
 import rtgaze
 from rtgaze.analysis.overview import validations
 from rtgaze.analysis.source import Source
+from rtgaze.capture.source import Delay
 from rtgaze.errors import RtgazeError
 from rtgaze.recording.rows import safe_text
 
@@ -155,9 +156,17 @@ def _physio(source: Source, rate_hz: float, task: str) -> dict[str, Any]:
         "SoftwareVersions": source.recording.manifest.rtgaze,
         "EyeTrackingMethod": "appearance-based, from a webcam",
         **({"AverageCalibrationError": float(np.mean(errors_deg))} if errors_deg else {}),
+        "CameraDelay": _delay(source.recording.manifest.camera.delay),
         "timestamp": {"Description": "From the first frame", "Units": "s"},
         **{name: {"Description": text, "Units": unit} for name, (_, unit, text) in COLUMNS.items()},
     }
+
+
+def _delay(delay: Delay | None) -> dict[str, Any]:
+    if delay is None:
+        return {"Description": "Not measured: gaze is late against the events by the camera's and the display's delay"}
+    about = "From a screen flip to its frame's time stamp, the display's lag included. Already subtracted from gaze."
+    return {"Description": about, "Subtracted": delay.ms, "Uncertainty": delay.uncertainty_ms, "Units": "ms"}
 
 
 def _label(text: str) -> str:

@@ -106,7 +106,7 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest,
                 raise RtgazeError(f"The timestamps of {job.video} span over {MAX_HOURS} hours. Cut it into parts.")
             if not source.keepable:
                 video.write_frame(frame)
-            table.write(FrameRow(frame.number, last_s := frame.time, frame.pts_ms))
+            table.write(FrameRow(frame.number, last_s := frame.time, frame.pts_ms, uncorrected_time=frame.time))
             sizes[(frame.picture.width, frame.picture.height)[:: -1 if source.info.rotation_deg % 180 else 1]] += 1
     # A browser may start small, so the usual size counts and not the first.
     (usual_px, _), frames = sizes.most_common(1)[0], sizes.total()

@@ -43,6 +43,12 @@ def configure_lsl(network: bool) -> Scope:
     return "network" if network else "machine"
 
 
+def isolate_lsl() -> None:
+    """In place of `configure_lsl`, for a trial run: whatever the lab's file says, no other program sees its streams."""
+    own_port = HIDDEN.replace(str(DISCOVERY_PORT - 1), str(DISCOVERY_PORT - 2))  # so as to take nobody's queries
+    pylsl.set_config_content(f"{QUIET}{own_port}[lab]\nSessionID = rtgaze-trial-{os.getpid()}\n")
+
+
 class DiscoveryRelay:
     """Passes this machine's queries to every hidden outlet.
 

@@ -10,7 +10,7 @@ from dataclasses import asdict
 import pylsl
 
 import rtgaze
-from rtgaze.capture.source import Source
+from rtgaze.capture.source import Source, SourceInfo
 from rtgaze.event import Event
 from rtgaze.live.lsl_scope import DiscoveryRelay, Scope
 from rtgaze.sample import CHANNELS, Sample
@@ -69,11 +69,21 @@ def _gaze_header(source_id: str, source: Source, screen: Screen | None, model: s
         _section(channels, "channel", {"label": label, **channel._asdict()})
     _section(header, "acquisition", {"manufacturer": "rtgaze", "model": model, "version": rtgaze.__version__})
     # Without can_drop_samples, pyxdf replaces the capture times with a straight line.
-    timing = source.info.model_dump(include={"timestamps", "camera_delay"})
-    _section(header, "synchronization", {"can_drop_samples": "true", **timing})
+    _section(header, "synchronization", {"can_drop_samples": "true", **_timing(source.info)})
     _section(header, "camera", source.info.model_dump(include={"kind", "width_px", "height_px", "fps"}))
     _section(header, "display", {"origin": "top-left", **(asdict(screen) if screen else {})})
     return info
+
+
+def _timing(info: SourceInfo) -> dict[str, object]:
+    """Not under XDF's `offset_mean`, which asks a reader to subtract it once more."""
+    return {
+        "timestamps": info.timestamps,
+        "camera_delay": "subtracted" if info.delay else "not measured",
+        "camera_delay_s": round(info.delay_s, 6),
+        "camera_delay_uncertainty_s": info.delay and round(info.delay.uncertainty_ms / 1000, 6),
+        "camera_delay_measured": info.delay and info.delay.measured,
+    }
 
 
 def _section(parent: pylsl.info.XMLElement, name: str, values: Mapping[str, object]) -> None:

@@ -97,7 +97,8 @@ class Pipeline:
     def _capture(self, start_time: float) -> None:
         backlog, take = Backlog(self._source.keepable and self._source.info.kind == "file"), 0
         for frame in self._source.frames(start_time, self.stop, backlog.add):
-            row = FrameRow(frame.number, frame.time, frame.pts_ms, int(frame.blank))
+            stamped = frame.time + self._source.info.delay_s
+            row = FrameRow(frame.number, frame.time, frame.pts_ms, int(frame.blank), uncorrected_time=stamped)
             with self._counting:
                 work = Work(frame, row, self._recorder, self._take)
                 self._unwritten += work.recorder is not None

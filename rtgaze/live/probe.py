@@ -1,36 +1,73 @@
-"""What a source really delivers, measured over a few seconds."""
+"""What a source really delivers to an LSL inlet, measured over a few seconds through the tracker itself."""
 
-from contextlib import closing
-from threading import Event
+import uuid
 from typing import NamedTuple
 
 import numpy as np
+import pylsl
 from pylsl import local_clock
 
-from rtgaze.capture.decode import ImageMaker
+from rtgaze.capture.corrected import Corrected
 from rtgaze.capture.source import Source
-from rtgaze.vision.estimator import Estimator, load_networks
+from rtgaze.errors import RtgazeError
+from rtgaze.live.tracker import Tracker
+from rtgaze.sample import Sample
+
+CONNECT_S = 10.0
+WARM_UP = 3  # samples, which pay for the networks' first run
 
 
 class Delivery(NamedTuple):
     fps: float
     longest_gap_ms: float
     face_share: float
-    tracking_ms: float  # median, per frame
+    dropped: int
+    latency_ms: float  # the median from a frame's uncorrected time stamp to the inlet
+    longest_latency_ms: float
 
 
 def probe(source: Source, duration_s: float = 3.0) -> Delivery:
-    """Closes the source. Nothing is stored or published."""
-    load_networks()
-    estimator, to_image = Estimator(), ImageMaker(source.info)
-    rows = []
-    with closing(source):
-        for frame in source.frames(local_clock(), Event(), lambda packet: None):
-            began = local_clock()
-            found = estimator.observe(to_image(frame.picture), frame.time) is not None
-            rows.append((frame.time, found, local_clock() - began))
-            if frame.time - rows[0][0] >= duration_s:
+    """Closes the source, and stores nothing. Call `isolate_lsl` first, so that no other program lists the streams."""
+    trial = Corrected(source, source.info.delay)
+    trial.identity = uuid.uuid4().hex  # or an inlet that waits for this camera's tracker would reconnect to ours
+    tracker = Tracker(trial)
+    try:
+        inlet = _open_inlet(tracker.outlets.source_id)
+    except RtgazeError:
+        source.close()
+        tracker.outlets.close()
+        raise
+    rows: list[tuple[float, float, float, float]] = []
+    with tracker:
+        while not rows or rows[-1][0] - rows[0][0] < duration_s:
+            values, _ = inlet.pull_sample(timeout=0.2)
+            if values is not None:
+                arrived_s, sample = local_clock(), Sample(*values)
+                rows.append((sample.time, sample.frame, sample.face, arrived_s - sample.time - source.info.delay_s))
+            elif tracker.wait(0):
                 break
-    times_s, faces, spent_s = np.array(rows).T
-    gaps_s = np.diff(times_s) if len(rows) > 1 else np.array([np.nan])
-    return Delivery(1 / gaps_s.mean(), 1000 * gaps_s.max(), faces.mean(), 1000 * float(np.median(spent_s)))
+        inlet.close_stream()
+    if tracker.notices.gaps:  # blank frames then stand in, at a rate that is not the camera's
+        raise RtgazeError(f"{source.info.name} stopped sending new frames. Check its cable, and try again.")
+    if len(rows) < 2:
+        raise RtgazeError(f"{source.info.name} gave too few frames to measure. Try another --source.")
+    times_s, frames, faces, ages_s = np.array(rows).T
+    ages_ms = 1000 * ages_s[min(WARM_UP, len(rows) - 1) :]
+    return Delivery(
+        fps=np.ptp(frames) / np.ptp(times_s),
+        longest_gap_ms=1000 * (np.diff(times_s) / np.diff(frames)).max(),  # a frame that we dropped is no gap
+        face_share=faces.mean(),
+        dropped=int(np.ptp(frames)) + 1 - len(rows),
+        latency_ms=float(np.median(ages_ms)),
+        longest_latency_ms=ages_ms.max(),
+    )
+
+
+def _open_inlet(source_id: str) -> pylsl.StreamInlet:
+    try:
+        (info,) = pylsl.resolve_byprop("source_id", source_id, timeout=CONNECT_S)
+        inlet = pylsl.StreamInlet(info, recover=False)
+        inlet.open_stream(CONNECT_S)
+    except (ValueError, pylsl.util.TimeoutError) as error:
+        raise RtgazeError("An LSL inlet cannot reach a stream on this machine. Check the firewall.") from error
+    return inlet

@@ -246,7 +246,7 @@ class Tracker:
         if work.frame.blank:
             self._recent.clear()
         else:
-            self._recent.append((sample.time, local_clock() - sample.time))
+            self._recent.append((sample.time, local_clock() - work.row.uncorrected_time))
         self._samples += 1
         self.latest = (sample, work)
         self.calibrator.see(sample, work.observation)

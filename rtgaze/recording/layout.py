@@ -1,5 +1,6 @@
 """The files of a recording folder, and the rows of its tables."""
 
+from math import nan
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ class FrameRow(NamedTuple):
     calibration: int | None = None  # the block whose calibration applied
     drift_x: float = 0.0
     drift_y: float = 0.0
+    uncorrected_time: float = nan  # before the camera's delay was subtracted
 
 
 class MarkerRow(NamedTuple):

@@ -30,7 +30,7 @@ def _apparatus(used: pd.DataFrame, quality: dict[str, float], model: str) -> lis
         f"and a webcam [make and model] ({_each(used['camera'])}) at {_span(used['rate_hz'], 1)} Hz.",
         "It gave one gaze position for both eyes, each eye's closure, and the head's pose.",
         "[Say whether the head was restrained, and how the room was lit.]",
-        "Samples carry the time of their frame's capture; the camera's own delay was [not] measured.",
+        describe_timing(used),
     ]
     if (used["screen"] != "").any():
         distance = "[distance]" if math.isnan(quality["distance_cm"]) else _span(used["distance_cm"], 0)
@@ -44,6 +44,19 @@ def _apparatus(used: pd.DataFrame, quality: dict[str, float], model: str) -> lis
             f"({targets} fixation targets in all)."
         )
     return sentences
+
+
+def describe_timing(used: pd.DataFrame) -> str:
+    """For rows of the `recordings` table."""
+    corrected = used.dropna(subset="camera_delay_ms")
+    if corrected.empty:
+        return "Samples carry the time of their frame's capture; the camera's own delay was not measured."
+    rest = len(used) - len(corrected)
+    return (
+        "Samples carry the time of their frame's capture, less the delay from a screen flip to that time "
+        f"({_span(corrected['camera_delay_ms'], 0)} ms, ± {corrected['camera_delay_uncertainty_ms'].max():.0f} ms at "
+        "95% confidence), which was measured from the screen's light and includes the display's lag."
+    ) + f" In {rest} of the {len(used)} recordings it was neither measured nor subtracted." * (rest > 0)
 
 
 def _quality(used: pd.DataFrame, quality: dict[str, float]) -> list[str]:

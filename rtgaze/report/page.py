@@ -18,6 +18,7 @@ from rtgaze.report.study_figures import looks_figure, z_figure
 from rtgaze.report.verdict import SCALE, recording_grade, verdicts
 
 MAX_ROWS = 300  # of a table in the page
+MIXED_DELAYS = "The camera's delay was subtracted in some recordings only. Latencies in the others are longer by it."
 Columns = Mapping[str, tuple[str, str]]  # a column's heading and format
 RECORDINGS: Columns = {
     "recording": ("Recording", "{}"),
@@ -29,6 +30,7 @@ RECORDINGS: Columns = {
     "filtered_rms_deg": ("RMS filtered, °", "{:.2f}"),
     "data_loss": ("Data loss", "{:.1%}"),
     "rate_hz": ("Rate, Hz", "{:.1f}"),
+    "delay": ("Delay subtracted, ms", "{}"),
     "minutes": ("Minutes", "{:.1f}"),
 }
 EXCLUSIONS: Columns = {
@@ -101,8 +103,13 @@ def render_page(analysis: Analysis, files: list[str]) -> str:
 def _sections(analysis: Analysis) -> Iterator[Section]:
     tables, recordings = analysis.tables, analysis.tables["recordings"]
     grades = [recording_grade(row) for row in recordings.itertuples()]
-    listed = recordings.assign(grade=grades, minutes=recordings["duration_s"] / 60)
-    yield Section("Recordings", tables=[_texts(listed, RECORDINGS)])
+    delays = [
+        "not measured" if pd.isna(ms) else f"{ms:.0f} ± {uncertainty_ms:.0f}"
+        for ms, uncertainty_ms in recordings[["camera_delay_ms", "camera_delay_uncertainty_ms"]].to_numpy()
+    ]
+    listed = recordings.assign(grade=grades, delay=delays, minutes=recordings["duration_s"] / 60)
+    mixed = recordings["camera_delay_ms"].isna().nunique() > 1
+    yield Section("Recordings", MIXED_DELAYS * mixed, [_texts(listed, RECORDINGS)])
     if "exclusions" in tables:
         yield Section("Exclusions", str(analysis.rules), [_texts(tables["exclusions"], EXCLUSIONS)])
     else:

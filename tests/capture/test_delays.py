@@ -1,0 +1,76 @@
+from datetime import date
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from rtgaze.capture import delays
+from rtgaze.capture.corrected import Corrected, with_stored_delay
+from rtgaze.capture.health import GapStart
+from rtgaze.capture.source import Delay, SourceInfo
+from rtgaze.capture.video_file import VideoFile
+from rtgaze.cli.main import app
+from rtgaze.errors import RtgazeError
+from rtgaze.report.methods import describe_timing
+
+INFO = SourceInfo(kind="camera", name="C920", width_px=640, height_px=480, fps=30, codec="mjpeg", timestamps="driver")
+DELAY = Delay(ms=84, uncertainty_ms=2, measured=date(2026, 5, 1), display="display 0")
+
+
+@pytest.fixture(autouse=True)
+def path(tmp_path, monkeypatch):
+    monkeypatch.setenv("RTGAZE_DELAYS", str(tmp_path / "delays.json"))
+    return delays.delays_path()
+
+
+def camera(identity="/dev/video0", **mode):
+    return SimpleNamespace(identity=identity, info=INFO.model_copy(update=mode))
+
+
+def test_a_delay_holds_for_one_camera_in_one_mode():
+    delays.remember_delay(camera(), DELAY)
+    assert delays.recall_delay(camera()) == DELAY
+    changes = {"identity": "/dev/video2", "name": "Brio", "width_px": 848, "height_px": 360, "fps": 60}
+    changes |= {"codec": "rawvideo", "exposure_ms": 10, "timestamps": "arrival"}
+    assert [name for name, value in changes.items() if delays.recall_delay(camera(**{name: value}))] == []
+
+
+def test_measuring_again_replaces_one_delay_and_forgetting_removes_one():
+    for source, ms in ((camera(), 84), (camera(fps=60), 50), (camera(), 90)):
+        delays.remember_delay(source, DELAY.model_copy(update={"ms": ms}))
+    assert [entry.delay.ms for entry in delays.stored_delays()] == [50, 90]
+    assert "60 Hz" in CliRunner().invoke(app, ["doctor", "--forget", "1"]).output
+    assert (delays.recall_delay(camera(fps=60)), delays.recall_delay(camera()).ms) == (None, 90)
+    with pytest.raises(RtgazeError, match="no stored delay 2"):
+        delays.forget_delay(2)
+
+
+@pytest.mark.parametrize(("old", "new"), [("]", ""), ("84.0", "-84"), ("84.0", "NaN"), ("84.0", "8400"), ("fps", "f")])
+def test_a_damaged_store_stops_a_camera_but_not_a_file(path, short_clip, old, new):
+    delays.remember_delay(camera(), DELAY)
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(RtgazeError, match=r"delays\.json are damaged\. Delete that file"):
+        delays.recall_delay(camera())
+    file = VideoFile(short_clip)
+    assert with_stored_delay(file) is file
+    file.close()
+
+
+def test_a_gap_is_reported_at_the_corrected_time():
+    source, told = camera(), []
+    source.report_to = lambda listener: listener(GapStart(10.0, "silent"))
+    Corrected(source, DELAY).report_to(told.append)
+    assert told == [GapStart(pytest.approx(9.916), "silent")]
+
+
+def test_a_file_cannot_be_flashed(short_clip):
+    with pytest.raises(RtgazeError, match="needs a camera"):
+        CliRunner().invoke(app, ["doctor", "--flash", "--source", str(short_clip)], catch_exceptions=False)
+
+
+def test_the_methods_say_when_only_some_recordings_were_corrected():
+    table = pd.DataFrame({"camera_delay_ms": [80, None, 91], "camera_delay_uncertainty_ms": [2, None, 3]})
+    assert "(80 to 91 ms, ± 3 ms" in describe_timing(table)
+    assert "In 1 of the 3 recordings it was neither" in describe_timing(table)
+    assert "was not measured" in describe_timing(table.iloc[[1]])
