@@ -17,7 +17,7 @@ import av
 from benchmarks import peer_env
 from rtgaze.demo import TARGETS, VIDEO
 
-SCREEN = ["--screen", "1920x1080", "--screen-cm", "53x30", "--distance-cm", "60"]
+SCREEN_OPTIONS = ["--screen", "1920x1080", "--screen-cm", "53x30", "--distance-cm", "60"]
 RTGAZE = [sys.executable, "-m", "rtgaze"]
 EYETRAX = """
 import sys, cv2, numpy
@@ -63,7 +63,7 @@ def cost(command: list[object], cores: int = 1) -> tuple[float, float]:
 
 def imported(folder: Path, minutes: float) -> int:
     frames = write_looped(folder.with_suffix(".mp4"), minutes)
-    cost([*RTGAZE, "import", folder.with_suffix(".mp4"), folder, "--targets", TARGETS, *SCREEN, "--no-process"])
+    cost([*RTGAZE, "import", folder.with_suffix(".mp4"), folder, "--targets", TARGETS, *SCREEN_OPTIONS, "--no-process"])
     return frames
 
 

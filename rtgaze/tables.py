@@ -18,7 +18,7 @@ MAX_NUMBER = 1e15
 HEADER_WITHIN_LINES = 50
 MAX_HEADER_CHARACTERS = 100_000
 SEPARATORS = ",;\t| "
-UNREADABLE = "\ufffd"
+UNREADABLE = re.compile("[\0\ufffd]")
 COMMENT = re.compile(r"#(?![A-Z/0]+[!?]?$|#+$)")  # but not a spreadsheet's error, such as #DIV/0!
 
 
@@ -59,7 +59,7 @@ def read_table(
             raise RtgazeError(
                 f"{path}, line {line}: more cells than the header has. Quote any cell that holds '{separator}'."
             )
-        if texts and UNREADABLE in "".join(cells):  # or two names that differ in one letter would become one
+        if texts and UNREADABLE.search("".join(cells)):  # or two names that differ in one letter would become one
             raise RtgazeError(f"{path}, line {line}: a letter cannot be read. Save the table as CSV (UTF-8).")
         rows.append(row)
     wanted = [(row, name) for row in rows for name in (*numbers, *filter(row.cells.get, optional))]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import scipy
 from matplotlib.path import Path
-from scipy.spatial import ConvexHull
 
 from rtgaze.box import Box
 from rtgaze.screen import Screen
@@ -45,7 +45,7 @@ class Area:
     def narrowest_deg(self, screen: Screen) -> float:
         """The least width of the area's convex hull."""
         outline_deg = screen.offset_deg(self.outline(), self.box[:2])
-        return float(np.ptp(outline_deg @ ConvexHull(outline_deg).equations[:, :2].T, axis=0).min())
+        return float(np.ptp(outline_deg @ scipy.spatial.ConvexHull(outline_deg).equations[:, :2].T, axis=0).min())
 
 
 def least_width(accuracy: float, std: float = 0.0) -> float:

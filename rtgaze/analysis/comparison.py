@@ -6,8 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from statsmodels.stats.anova import AnovaRM
+import scipy
 
 from rtgaze.errors import RtgazeError
 
@@ -27,6 +26,8 @@ def repeated_anova(scores: pd.DataFrame, measure: str, within: Sequence[str] = (
     Participants who lack a cell are left out, and `n` counts the others.
     """
     cells = complete_cells(scores, measure, within)
+    from statsmodels.stats.anova import AnovaRM  # only now, as it takes half a second
+
     long = cells.melt(ignore_index=False, value_name="score").reset_index()
     table = AnovaRM(long, "score", "participant", list(within)).fit().anova_table
     table = table.set_axis(["f", "df1", "df2", "p"], axis=1).astype({"df1": int, "df2": int})
@@ -42,7 +43,7 @@ def paired_tests(scores: pd.DataFrame, measure: str, within: str = "model") -> p
     rows = []
     for a, b in combinations(cells, 2):
         differences = cells[a] - cells[b]
-        t, p = stats.ttest_rel(cells[a], cells[b]) if np.ptp(differences) > 1e-12 else (math.nan, math.nan)
+        t, p = scipy.stats.ttest_rel(cells[a], cells[b]) if np.ptp(differences) > 1e-12 else (math.nan, math.nan)
         rows.append({"a": a, "b": b, "difference": differences.mean(), "t": t, "df": len(cells) - 1, "p": p})
     table = pd.DataFrame(rows)
     # statsmodels' Holm runs the garbage collector, which takes longer than all the tests together.

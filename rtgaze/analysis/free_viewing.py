@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy.stats import entropy
+import scipy
 
 from rtgaze.analysis.windows import beside, cut, data_loss
 from rtgaze.box import Box
@@ -41,4 +41,4 @@ def gaze_entropy(fixations: np.ndarray, frame: Box) -> float:
     cells = cells[((cells >= 0) & (cells < np.floor(frame.size))).all(axis=1)]
     if not len(cells):
         return math.nan
-    return float(entropy(np.unique(cells, axis=0, return_counts=True)[1]) / math.log(frame.size.prod()))
+    return float(scipy.stats.entropy(np.unique(cells, axis=0, return_counts=True)[1]) / math.log(frame.size.prod()))

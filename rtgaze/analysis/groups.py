@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.stats.mstats import winsorize
 
 CLIPPED = 0.1  # at each end, as in Ehinger et al. 2019 and Saxena et al. 2023
 
@@ -14,8 +13,9 @@ CLIPPED = 0.1  # at each end, as in Ehinger et al. 2019 and Saxena et al. 2023
 def winsorized_mean(values: ArrayLike) -> float:
     """The mean with the outer tenths clipped, so the plain mean of under ten. NaN is left out."""
     values = np.asarray(values, float)
-    values = values[~np.isnan(values)]
-    return float(winsorize(values, (CLIPPED, CLIPPED)).mean()) if len(values) else math.nan
+    values = np.sort(values[~np.isnan(values)])
+    clipped = int(CLIPPED * len(values))  # as SciPy's `winsorize`, which takes ten times as long
+    return float(values.clip(values[clipped], values[-1 - clipped]).mean()) if len(values) else math.nan
 
 
 def nested_mean(

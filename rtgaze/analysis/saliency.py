@@ -7,7 +7,7 @@ A score is NaN without a fixation on the image.
 import math
 
 import numpy as np
-from scipy.stats import norm
+import scipy
 
 from rtgaze.box import Box
 
@@ -41,9 +41,10 @@ def auc(fixations: np.ndarray, image: Box, reference: np.ndarray) -> float:
     if not fixated.any():
         return math.nan
     # The chance that a fixated pixel outranks another, with ties as a half.
-    levels, pixels = np.unique(reference[~fixated], return_counts=True)
-    below = np.r_[0, np.cumsum(pixels)] / pixels.sum()
-    return float(np.mean([below[np.searchsorted(levels, reference[fixated], side)] for side in ("left", "right")]))
+    others = np.sort(reference[~fixated], kind="stable")  # a radix sort, for grey levels
+    return float(
+        np.mean([np.searchsorted(others, reference[fixated], side) for side in ("left", "right")]) / len(others)
+    )
 
 
 def _pixels(fixations: np.ndarray, image: Box, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -56,7 +57,7 @@ def _pixels(fixations: np.ndarray, image: Box, shape: tuple[int, ...]) -> tuple[
 def _bells(centres: np.ndarray, size: int, sigma: float) -> np.ndarray:
     """(n, size) Gaussians, mirrored at both edges so that a fixation there keeps its weight."""
     places, centres = np.arange(size), centres[:, None]
-    bell = norm.pdf(np.arange(2 * size), scale=sigma)
+    bell = scipy.stats.norm.pdf(np.arange(2 * size), scale=sigma)
     bell = np.where(bell > 1e-12, bell, 0).astype(np.float32)  # denormal numbers are slow
     return bell[abs(places - centres)] + bell[places + centres + 1] + bell[2 * size - 1 - places - centres]
 

@@ -77,10 +77,13 @@ class Source:
 def named(folders: Sequence[Path]) -> dict[str, Path]:
     """By their paths below the folder that they share. A name can serve as a relative path."""
     paths = [folder.resolve() for folder in folders]
-    if len({path.anchor for path in paths}) > 1:
-        return {path.as_posix().replace(":", "").lstrip("/"): path for path in paths}  # on several drives
-    root = os.path.commonpath([path.parent for path in paths])
-    return {path.relative_to(root).as_posix(): path for path in paths}
+    if len({path.anchor for path in paths}) > 1:  # on several drives
+        names = [path.as_posix().replace(":", "").lstrip("/") for path in paths]
+    else:
+        root = os.path.commonpath([path.parent for path in paths])
+        names = [path.relative_to(root).as_posix() for path in paths]
+    # A name from an old archive may not be Unicode, which no table can hold.
+    return {os.fsencode(name).decode(errors="backslashreplace"): path for name, path in zip(names, paths, strict=True)}
 
 
 def sources_of(recording: Recording, name: str) -> Iterator[Source]:

@@ -30,7 +30,7 @@ class VideoFile:
         span_s = max(times_s) - min(times_s)
         self.info = SourceInfo(
             kind="file",
-            name=path.name,
+            name=path.name.encode(errors="replace").decode(),  # JSON cannot hold a name that is not Unicode
             width_px=width,
             height_px=height,
             fps=round((len(times_s) - 1) / span_s, 1) if span_s else 30.0,

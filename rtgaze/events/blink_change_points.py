@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from ruptures import KernelCPD
 from scipy.ndimage import label, maximum
 
 from rtgaze.settings import BlinkSignal
@@ -43,6 +42,8 @@ def find_blinks(time_s: np.ndarray, openness: np.ndarray) -> pd.DataFrame:
 
 
 def _in_part(time_s: np.ndarray, openness: np.ndarray) -> list[tuple[float, float]]:
+    from ruptures import KernelCPD  # only now, as it takes half a second
+
     if len(time_s) < 10 or (open_level := np.quantile(openness, OPEN_QUANTILE)) <= 0:
         return []
     closure = 1 - openness / open_level

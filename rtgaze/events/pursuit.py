@@ -3,8 +3,7 @@
 import math
 
 import numpy as np
-from ruptures import KernelCPD
-from scipy.signal import savgol_filter
+import scipy
 
 MIN_SEGMENT_S = 0.1  # the paper's three frames
 # The eye needs about 0.1 s to reach the target's speed (Lisberger and Westbrook 1985), or longer if a
@@ -20,7 +19,7 @@ def smooth(time_s: np.ndarray, points: np.ndarray, share: float) -> tuple[np.nda
     steps = round((time_s[-1] - time_s[0]) / np.median(np.diff(time_s)))
     even_s = np.linspace(time_s[0], time_s[-1], steps + 1)
     even = np.column_stack([np.interp(even_s, time_s, axis) for axis in points.T])
-    return even_s, savgol_filter(even, max(int(share * len(even)) | 1, 3), 1, axis=0, mode="nearest")
+    return even_s, scipy.signal.savgol_filter(even, max(int(share * len(even)) | 1, 3), 1, axis=0, mode="nearest")
 
 
 def pursuit_change_points(time_s: np.ndarray, points: np.ndarray) -> tuple[float, float]:
@@ -29,6 +28,8 @@ def pursuit_change_points(time_s: np.ndarray, points: np.ndarray) -> tuple[float
     The smoothing blurs them by about 0.1 s: the onset comes early in clean gaze, and late in noisy gaze.
     NaN unless the middle part is the fastest.
     """
+    from ruptures import KernelCPD  # only now, as it takes half a second
+
     even_s, smoothed = smooth(time_s, points, 1 / 3)
     speed = np.linalg.norm(np.diff(smoothed, axis=0), axis=1)
     min_size = max(2, round(MIN_SEGMENT_S / (even_s[1] - even_s[0])))

@@ -1,5 +1,6 @@
 """The eye-tracking part of the Brain Imaging Data Structure (BIDS 1.11)."""
 
+import gzip
 import json
 import re
 import unicodedata
@@ -9,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 import rtgaze
 from rtgaze.analysis.overview import validations
@@ -19,6 +22,7 @@ from rtgaze.recording.rows import safe_text
 
 NEAR = 0.75  # of a period: a frame further from a row's time is not that row's
 UNKNOWN = "n/a"
+GZIP_LEVEL = 4  # higher ones take far longer, and save a twentieth
 # Each column's field, unit and description.
 COLUMNS = {
     "x_coordinate": ("raw_x", "pixel", "Unfiltered gaze from the screen's left edge"),
@@ -124,10 +128,19 @@ class Dataset:
         return self._subjects[participant]
 
     def _write(self, stem: str, table: pd.DataFrame, about: dict[str, Any]) -> None:
-        headed = "Columns" not in about
-        path = self._folder / f"{stem}.tsv{'' if headed else '.gz'}"
-        table.round(6).to_csv(path, sep="\t", na_rep=UNKNOWN, header=headed, index=False, lineterminator="\n")
+        if "Columns" in about:
+            _write_compressed(table.round(6), self._folder / f"{stem}.tsv.gz")
+        else:
+            table.round(6).to_csv(self._folder / f"{stem}.tsv", sep="\t", index=False, lineterminator="\n")
         (self._folder / f"{stem}.json").write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
+
+
+def _write_compressed(table: pd.DataFrame, path: Path) -> None:
+    """Without a header. pandas would take several times as long."""
+    texts = pa.table({name: pa.array(column).cast(pa.string()).fill_null(UNKNOWN) for name, column in table.items()})
+    # With no name and no time in it, which BIDS warns of.
+    with path.open("wb") as file, gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0) as packed:
+        csv.write_csv(texts, packed, csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none"))
 
 
 def regular(samples: pd.DataFrame) -> tuple[float, pd.DataFrame]:

@@ -13,7 +13,7 @@ from rtgaze.atomic import new_folder
 from rtgaze.errors import RtgazeError
 from rtgaze.exchange.bids import ESTIMATED, Dataset
 from rtgaze.recording.recording import Recording
-from rtgaze.recording.rows import write_table
+from rtgaze.recording.whole_tables import write_table
 from rtgaze.vision.model_file import OWN
 
 Format = Literal["bids", "parquet", "csv"]

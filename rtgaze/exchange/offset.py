@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.signal import correlate
+import scipy
 
 from rtgaze.errors import RtgazeError
 from rtgaze.gaze.calibration import Calibration
@@ -55,6 +55,6 @@ def _correlations(gaze: np.ndarray, place: np.ndarray) -> np.ndarray:
     """Pearson's, at each shift, over the times when a target was up."""
     shown = np.isfinite(place)
     place = np.where(shown, place - place[shown].mean(), 0)
-    total, squares = (correlate(values, shown.astype(float), "valid") for values in (gaze, gaze**2))
+    total, squares = (scipy.signal.correlate(values, shown.astype(float), "valid") for values in (gaze, gaze**2))
     spread = np.maximum(squares - total**2 / shown.sum(), 0) * (place @ place)
-    return correlate(gaze, place, "valid") / np.sqrt(spread + 1e-6)
+    return scipy.signal.correlate(gaze, place, "valid") / np.sqrt(spread + 1e-6)

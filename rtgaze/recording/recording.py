@@ -21,8 +21,8 @@ from rtgaze.recording import layout
 from rtgaze.recording.intact import intact_packets
 from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
 from rtgaze.recording.manifest import FORMAT, Manifest
-from rtgaze.recording.parse import parse_table, whole_rows
 from rtgaze.recording.rows import plain_text
+from rtgaze.recording.whole_tables import parse_table, whole_rows
 from rtgaze.sample import Sample
 from rtgaze.targets import BLOCK_KINDS, Target
 

@@ -3,9 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 # A spreadsheet would run these as formulas. A leading apostrophe, itself escaped too, keeps them text.
 FORMULA = re.compile(r"(?![-+]?[\d.]+$)\s*[=+\-@]|['\t\r]")
@@ -22,13 +20,6 @@ class TableWriter:
 
     def close(self) -> None:
         self._file.close()
-
-
-def write_table(table: Any, path: Path) -> None:
-    """A whole DataFrame."""
-    with closing(TableWriter(path, list(table.columns), flush_rows=False)) as writer:
-        for row in table.itertuples(index=False):
-            writer.write(row)
 
 
 def safe_text(text: str) -> str:

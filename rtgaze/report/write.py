@@ -11,7 +11,7 @@ from rtgaze.analysis.study import Analysis
 from rtgaze.atomic import draft_of
 from rtgaze.errors import RtgazeError
 from rtgaze.recording.recording import Recording
-from rtgaze.recording.rows import write_table
+from rtgaze.recording.whole_tables import write_table
 from rtgaze.report.overlays import heatmap_overlays
 from rtgaze.report.page import render_page
 from rtgaze.report.replay import frame_times, write_replay

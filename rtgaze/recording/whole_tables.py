@@ -1,11 +1,14 @@
-"""Our own CSV tables, read strictly: a row that is not as it was written is an error, and never a gap."""
+"""Whole tables to and from our own CSV. Reading is strict: a row that is not as it was written is an error."""
 
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
+
+from rtgaze.recording.rows import safe_text
 
 TYPES = {int: pa.int64(), str: pa.string()}
 BLOCK_BYTES = 1 << 24  # no row may be longer
@@ -32,6 +35,21 @@ def parse_table(data: bytes, row: Any) -> pd.DataFrame:
     if HOLE in data or not all(np.isfinite(frame[name]).all() for name in needed):
         raise ValueError("a value is missing")
     return frame
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """The same values as a `TableWriter` gives, many times sooner."""
+    columns = [_column(column) for _, column in table.infer_objects().items()]
+    with path.open("wb") as file:
+        file.write(table.head(0).to_csv(index=False, lineterminator="\n").encode())  # Arrow would quote every name
+        csv.write_csv(pa.table(columns, list(table.columns)), file, csv.WriteOptions(include_header=False))
+
+
+def _column(values: pd.Series) -> pa.Array:
+    if values.dtype.kind in "iuf":
+        return pa.array(values)
+    texts = [safe_text(str(value)) or None for value in values.tolist()]
+    return pa.array(texts, pa.string(), mask=values.isna().to_numpy())
 
 
 def whole_rows(data: bytes) -> bytes:
