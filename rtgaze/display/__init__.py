@@ -6,5 +6,7 @@ os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 # Or Windows would report fewer pixels on a scaled screen, and stretch them.
 os.environ.setdefault("SDL_WINDOWS_DPI_AWARENESS", "permonitorv2")
 os.environ.setdefault("SDL_VIDEO_MINIMIZE_ON_FOCUS_LOSS", "0")  # the experimenter may click on another monitor
+# As in PsychoPy, so that a delay measured from our flips holds for its flips. SDL falls back on another driver.
+os.environ.setdefault("SDL_RENDER_DRIVER", "opengl")
 os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
 os.environ.setdefault("SDL_RENDER_SCALE_QUALITY", "linear")

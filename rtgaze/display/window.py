@@ -9,6 +9,7 @@ import pygame
 from pygame._sdl2.video import Renderer, Texture
 from pylsl import local_clock
 
+from rtgaze.display.flip import flipper
 from rtgaze.display.paint import at_origin, paint
 from rtgaze.errors import RtgazeError
 from rtgaze.procedures.scene import Flip, Image, Scene
@@ -49,6 +50,7 @@ class Window:
             self._renderer = Renderer(self._window, vsync=True)
         except RuntimeError as error:
             raise RtgazeError(f"No window can be opened ({error}). Check the graphics driver.") from error
+        self._flip = flipper(self._window)
         self._window.focus()
         pygame.mouse.set_visible(size is not None)
         pygame.key.stop_text_input()  # or an input method would take Space and the arrows
@@ -65,7 +67,7 @@ class Window:
 
     def __exit__(self, *exception: object) -> None:
         self._texture.cache_clear()
-        del self._renderer
+        del self._flip, self._renderer
         self._window.destroy()
         pygame.event.pump()  # macOS takes the window down only now
         pygame.display.quit()
@@ -74,7 +76,7 @@ class Window:
         """Takes one refresh. Closing the window counts as Escape."""
         if scene != self._shown:
             self._draw(scene)
-            self._renderer.present()
+            self._flip()
             self._shown = scene
         flipped = local_clock()
         # Nothing waited for the refresh: there is no vsync, or there was nothing new to draw.

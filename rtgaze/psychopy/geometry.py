@@ -38,7 +38,7 @@ def geometry_of(windows: Iterable[Mapping[str, Any]], display: Screen) -> Geomet
     sizes = [(tuple(window["size"] / (2 if window["useRetina"] else 1)), window) for window in windows]
     if not sizes:
         return Geometry(display)
-    window = next((window for size, window in sizes if size == size_px), None)
+    window, zoom = next(((w, size[0] / size_px[0]) for size, w in sizes if _fills(size, size_px)), (None, 1))
     if window is None:
         raise RtgazeError(f"No window fills the screen of {display}, so there is no gaze. Make it full-screen.")
     if window["units"] not in UNITS:
@@ -46,7 +46,7 @@ def geometry_of(windows: Iterable[Mapping[str, Any]], display: Screen) -> Geomet
     monitor = window["monitor"] or {}
     stand_in = SimpleNamespace(size=window["size"], useRetina=window["useRetina"], monitor=monitor.get("monitor"))
     try:
-        across, up = convertToPix((0, 0), (1.0, 1.0), window["units"], stand_in).tolist()
+        across, up = (convertToPix((0, 0), (1.0, 1.0), window["units"], stand_in) / zoom).tolist()
     except ValueError:
         raise RtgazeError(
             f"Units of {window['units']} need the monitor's size and distance. Give them in the Monitor Center."
@@ -59,3 +59,12 @@ def geometry_of(windows: Iterable[Mapping[str, Any]], display: Screen) -> Geomet
     width_cm, distance_cm = float(monitor["width"]), monitor["distance"] and float(monitor["distance"])
     height_cm = round(width_cm * display.height_px / display.width_px, 2)
     return Geometry(Screen(*size_px, width_cm, height_cm, distance_cm or None), (across, up))
+
+
+def _fills(window_px: tuple[float, ...], display_px: tuple[int, int]) -> bool:
+    """A window can have more pixels than its display.
+
+    Windows tells ioHub a scaled desktop's size, and the experiment the true one once it has shown a Qt dialog.
+    """
+    zoom = window_px[0] / display_px[0]
+    return window_px == display_px or (zoom > 1 and abs(window_px[1] / zoom - display_px[1]) <= 1)

@@ -1,3 +1,6 @@
+import sys
+import threading
+
 import numpy as np
 import pylsl
 import pytest
@@ -58,6 +61,20 @@ def test_keys_come_back_with_a_flip_on_lsls_clock(window, display):
         flips.append(window.show(Scene(BLACK)))
     assert [key for flip in flips for key in flip.keys] == ["left", "space", "backspace", "escape"]
     assert before < flips[0].time < pylsl.local_clock()
+
+
+def test_other_threads_run_during_a_flip(window):
+    """A flip that held the interpreter would stall the tracker for most of each refresh."""
+    woken, ran, interval_s = threading.Event(), [], sys.getswitchinterval()
+    thread = threading.Thread(target=lambda: ran.append(woken.wait()))
+    sys.setswitchinterval(100)  # so that the thread runs only when it is let
+    try:
+        thread.start()
+        woken.set()
+        assert any(window._flip() or ran for _ in range(2000))
+    finally:
+        sys.setswitchinterval(interval_s)
+        thread.join()
 
 
 def test_long_text_wraps_about_its_centre(window):

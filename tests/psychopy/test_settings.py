@@ -36,21 +36,23 @@ def compiled(**values):
 found["default"] = compiled()
 found["chosen"] = compiled(rtgazeCamera="Anne's \\\\ 100% \\"HD\\"", rtgazeNetwork=True, rtgazeVideo=True)
 
-def geometry(units, resolution, width, distance, retina=False):
+def geometry(units, resolution, width, distance, retina=False, display=(1600, 900)):
     monitor = monitors.Monitor("unsaved", width=width, distance=distance)
     monitor.setSizePix(resolution)
     described = {"resolution": resolution, "width": width, "distance": distance, "monitor": monitor}
     window = {"size": np.array([1600, 900]) * (1 + retina), "useRetina": retina, "units": units, "monitor": described}
     try:
-        result = geometry_of([window], Screen(1600, 900))
+        result = geometry_of([window], Screen(*display))
     except RtgazeError as error:
         return str(error)
-    return [result.screen.width_cm, result.screen.distance_cm, *result.to_window(1600, 0)]
+    return [result.screen.width_cm, result.screen.distance_cm, *result.to_window(display[0], 0)]
 
 found["described"] = geometry("cm", [1600, 900], 40, 60)
 found["another monitor"] = geometry("norm", [1024, 768], 30, 57)
 found["no distance"] = geometry("height", [1600, 900], 40, None)
 found["retina"] = geometry("norm", [3200, 1800], 40, 60, retina=True)
+found["scaled desktop"] = geometry("cm", [1600, 900], 40, 60, display=(1067, 600))
+found["small window"] = geometry("cm", [1600, 900], 40, 60, display=(1920, 1080))
 found["degrees without distance"] = geometry("deg", [1600, 900], 40, None)
 open("found.json", "w").write(json.dumps(found))
 """
@@ -79,11 +81,16 @@ def test_builders_settings_reach_the_device_as_typed(found):
         ("described", [40, 60, 20, 11.25]),
         ("another monitor", [None, None, 1, 1]),
         ("no distance", [40, None, 8 / 9, 0.5]),
+        ("scaled desktop", [40, 60, 20, 11.25]),
         ("retina", [40, 60, 1, 1]),
     ],
 )
 def test_geometry_is_taken_only_from_a_monitor_that_describes_this_screen(found, case, width_distance_and_corner):
-    assert found[case] == pytest.approx(width_distance_and_corner)
+    assert found[case] == pytest.approx(width_distance_and_corner, rel=1e-3)
+
+
+def test_a_window_that_does_not_fill_the_screen_is_refused(found):
+    assert "Make it full-screen" in found["small window"]
 
 
 def test_degrees_without_a_distance_are_refused(found):
