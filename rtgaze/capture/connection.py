@@ -9,6 +9,7 @@ import av
 from av.container import InputContainer
 from pylsl import local_clock
 
+from rtgaze.capture.decode import decode
 from rtgaze.capture.source import SourceInfo
 from rtgaze.capture.stamps import ArrivalStamps, DriverStamps
 from rtgaze.errors import RtgazeError
@@ -32,14 +33,16 @@ class Connection:
         self, container: InputContainer, name: str, fps: float | None = None, exposure_ms: float | None = None
     ) -> None:
         self._container, self.abandoned = container, Event()
-        driver_time = None
+        first = None
         if container.streams.video and container.streams.video[0].codec_context is not None:
             self.stream = container.streams.video[0]
-            driver_time = next((driver_time for driver_time, _ in self._packets()), None)
-        if driver_time is None:
+            first = next(self._packets(), None)
+        if first is None:
             container.close()
             raise RtgazeError(f"The camera ({name}) sends no frames. Check its cable, and start again.")
+        driver_time, packet = first
         self.stream.thread_count = 1
+        decode(self.stream, packet)  # later frames may build on it
         by_driver = STAMPING_INPUT in container.format.name and 0 <= local_clock() - driver_time < 10
         codec = self.stream.codec_context
         self.info = SourceInfo(

@@ -4,10 +4,12 @@ import json
 import os
 import signal
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from threading import Event
+from itertools import cycle
+from threading import Event, Thread
 
+import av
 import numpy as np
 import pandas as pd
 import pytest
@@ -249,3 +251,19 @@ def test_a_device_whose_read_never_returns_is_opened_afresh(camera, tmp_path, mo
             camera.silent = False
             wait_until(lambda: not camera.in_use.is_set())  # the old opening is closed once its read returns
             see_faces(running, 3)
+
+
+def test_frames_that_build_on_those_left_out_at_the_start_are_tracked(tmp_path):
+    def send():
+        with suppress(OSError), av.open(str(pipe), "w", "nut", {"flush_packets": "1"}) as container:
+            options = {"preset": "ultrafast", "tune": "zerolatency", "g": "100000", "sc_threshold": "0"}
+            stream = container.add_stream("libx264", 30, options, width=640, height=480)
+            for image in cycle(clips.demo_images(frames=30)):
+                container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
+                time.sleep(1 / 30)
+
+    os.mkfifo(pipe := tmp_path / "camera")
+    (sender := Thread(target=send, daemon=True)).start()
+    with Tracker(open_source(str(pipe))) as running:
+        see_faces(running, 3)
+    sender.join()
