@@ -87,7 +87,8 @@ class BlinkDetector:
                 self._open = deque(reading for reading, _ in self._blink)
                 self._blink.clear()
         elif not wink and self._starts(depth, evidence):
-            held = self._open[-1].time_s <= self._closed_s  # no open frame has come since the last blink
+            # No open frame has come since the last blink, or none ever.
+            held = not self._open or self._open[-1].time_s <= self._closed_s
             again = held and time_s - self._closed_s < REST_S and self._peak > limits.shut / 2
             self._blink, self._peak, self._trough = [(reading, depth)], depth, depth
         self._depth = depth

@@ -11,12 +11,13 @@ from rtgaze.settings import FaceChoice
 from rtgaze.vision.detector import detect_faces
 from rtgaze.vision.likeness import describe
 from rtgaze.vision.mesh import Region, fit_mesh, region_of
-from rtgaze.vision.stillness import Snapshot, shift_since, take_snapshot
+from rtgaze.vision.stillness import Snapshot, carried_points, take_snapshot
 
 PRESENT = 0.5
 REFIT_SHIFT = 0.05  # in region sides: past this the crop was too far off to trust the points
 JUMP = 0.006  # mean movement of the points between two frames, in region sides
 SETTLED = 0.003  # likewise: the mesh feeds on its own last result, and needs a frame or two to come to rest
+SETTLE_FIRST_S = 0.09  # so that a still, given three times, gets the mesh each time
 LONGEST_HOLD_S = 0.25
 REMEMBER_EVERY_S = 1.0
 LIKE_FOLLOWED = 0.7
@@ -70,8 +71,8 @@ class FaceFollower:
     def _held(self, image: np.ndarray, time_s: float) -> Face | None:
         if not (self._last and self._snapshot and 0 <= time_s - self._last_s < LONGEST_HOLD_S):
             return None
-        shift_px = shift_since(self._snapshot, image)
-        return Face(self._last.points + np.array((*shift_px, 0)), self._last.region) if shift_px else None
+        points = carried_points(self._snapshot, image)
+        return None if points is None else Face(points, self._last.region)
 
     def _keep_up(self, image: np.ndarray, time_s: float, last: Face) -> Face | None:
         face = _settle(image, last.region)
@@ -85,7 +86,7 @@ class FaceFollower:
             if jumped and self._likeness(look) < LIKE_FOLLOWED:
                 return None
             self._remember(look, face, time_s)
-        if movement < SETTLED and time_s - self._found_s >= LONGEST_HOLD_S:
+        if movement < SETTLED and time_s - self._found_s >= SETTLE_FIRST_S:
             self._snapshot = take_snapshot(image, face.points)
         return face
 

@@ -2,6 +2,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from benchmarks import blinks
 from benchmarks.cohort import observe
@@ -28,6 +30,19 @@ def flags(closures, signal="network", rate_hz=30):
 
 def count(flagged):
     return sum(bool(flagged[run[0]]) for run in runs(np.asarray(flagged)))
+
+
+@pytest.mark.parametrize("signal", ["network", "ear"])
+@given(st.lists(st.none() | st.tuples(st.floats(0, 1), st.floats(-0.1, 0.5), st.floats(0.01, 0.5)), max_size=20))
+@example([(0.5, 0.0, 0.01)])  # a face that is first seen in the middle of a blink
+def test_any_run_of_readings_gives_flags_and_closures_in_range(signal, readings):
+    detector = BlinkDetector(signal)
+    for number, reading in enumerate(readings):
+        seen = reading and SimpleNamespace(
+            **{name: np.full(2, value) for name, value in zip(("closure", "aperture", "ear"), reading, strict=True)}
+        )
+        assert detector.update(number / 30, seen) is Lids.OPEN or seen
+        assert not seen or 0 <= min(detector.closure) <= max(detector.closure) <= 1
 
 
 CASES = {

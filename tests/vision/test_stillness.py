@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from rtgaze.vision import follow
-from rtgaze.vision.eyes import CORNERS, aspect_ratios
+from rtgaze.vision.eyes import CORNERS, UPPER_LIDS, aspect_ratios
 from rtgaze.vision.follow import FaceFollower
-from rtgaze.vision.stillness import shift_since, take_snapshot
+from rtgaze.vision.stillness import carried_points, take_snapshot
 from tests.clips import demo_images
 
 
@@ -25,7 +25,17 @@ def moved(image, x_px, y_px, turn_deg=0):
 @pytest.mark.parametrize("shift_px", [(0, 0), (0.5, 0), (0, -0.5), (-0.4, 0.3)])
 def test_a_small_shift_is_measured_whatever_the_exposure_does(face, shift_px, gain):
     later = cv2.convertScaleAbs(moved(face[0], *shift_px), alpha=gain)
-    assert shift_since(take_snapshot(*face), later) == pytest.approx(shift_px, abs=0.1)
+    assert np.abs(carried_points(take_snapshot(*face), later) - face[1] - (*shift_px, 0)).max() < 0.1
+
+
+def test_lids_that_sink_a_little_lower_the_aspect_ratio(face):
+    image, points = face
+    later = image.copy()
+    for x, y in points[UPPER_LIDS[:, 1], :2].round().astype(int):
+        later[y - 6 : y + 4, x - 12 : x + 12] = moved(image, 0, 0.3)[y - 6 : y + 4, x - 12 : x + 12]
+    carried = carried_points(take_snapshot(*face), later)
+    assert (aspect_ratios(points) - aspect_ratios(carried) > 0.003).all()
+    assert np.abs(carried - points)[CORNERS].max() < 0.05
 
 
 def one_eye_covered(image, points):
@@ -44,7 +54,7 @@ def one_eye_covered(image, points):
     ],
 )
 def test_any_other_change_is_no_shift(face, change):
-    assert shift_since(take_snapshot(*face), change(*face)) is None
+    assert carried_points(take_snapshot(*face), change(*face)) is None
 
 
 def test_a_face_that_the_edge_cuts_has_no_snapshot(face):
