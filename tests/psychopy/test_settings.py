@@ -51,7 +51,7 @@ found["described"] = geometry("cm", [1600, 900], 40, 60)
 found["another monitor"] = geometry("norm", [1024, 768], 30, 57)
 found["no distance"] = geometry("height", [1600, 900], 40, None)
 found["retina"] = geometry("norm", [3200, 1800], 40, 60, retina=True)
-found["scaled desktop"] = geometry("cm", [1600, 900], 40, 60, display=(1067, 600))
+found["scaled desktop"] = geometry("cm", [1600, 900], 40, 60, display=(1280, 720))
 found["small window"] = geometry("cm", [1600, 900], 40, 60, display=(1920, 1080))
 found["degrees without distance"] = geometry("deg", [1600, 900], 40, None)
 open("found.json", "w").write(json.dumps(found))
@@ -86,7 +86,7 @@ def test_builders_settings_reach_the_device_as_typed(found):
     ],
 )
 def test_geometry_is_taken_only_from_a_monitor_that_describes_this_screen(found, case, width_distance_and_corner):
-    assert found[case] == pytest.approx(width_distance_and_corner, rel=1e-3)
+    assert found[case] == pytest.approx(width_distance_and_corner)
 
 
 def test_a_window_that_does_not_fill_the_screen_is_refused(found):
