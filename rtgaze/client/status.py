@@ -20,6 +20,7 @@ class Status(NamedTuple):
     dropped: int
     rate_hz: float
     latency_ms: float  # from capture to the outlet, without the camera's delay
+    delay_ms: float | None  # subtracted from every time; None if it was not measured
     face: bool
     stranger: bool  # a face is in view, but not the participant's
     calibrated: bool

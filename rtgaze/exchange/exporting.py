@@ -74,6 +74,7 @@ def _write_tables(source: Source, out: Path, format: Format, units: Units) -> Pa
     about = manifest.model_dump(mode="json", include={"rtgaze", "labels", "screen", "imported"})
     about |= {"source": source.file.as_posix(), "model": source.networks, "settings": asdict(source.settings)}
     about |= {"events": source.detector, "units": units, "origin": "centre" if units == "deg" else "top left"}
+    about["camera_delay"] = manifest.camera.delay and manifest.camera.delay.model_dump(mode="json")
     about["settings"]["model"] = source.model  # and not a path on this machine
     (out / place / "about.json").write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
     return place

@@ -226,6 +226,7 @@ class Tracker:
             rate_hz=(len(recent) - 1) / span_s if span_s else 0.0,
             camera=self.notices.state,
             latency_ms=1000 * median([latency for _, latency in recent] or [0]),
+            delay_ms=delay.ms if (delay := self.source.info.delay) else None,
             face=bool(self.latest and self.latest[0].face),
             stranger=self.pipeline.follower.stranger_in_view,
             calibrated=self.pipeline.gaze_map.calibration is not None,

@@ -54,6 +54,10 @@ def open_tracker(config: Config, screen: Screen) -> Client:
             client.start_recording(folder, config.video, config.participant, config.session, config.task)
         if recording := client.status().recording:
             print(f"rtgaze: Recording to {recording}.", flush=True)
+        # The tracker's own line about this goes nowhere.
+        delay_ms = client.status().delay_ms
+        delay = "is not measured for this mode" if delay_ms is None else f"of {delay_ms:.0f} ms is subtracted"
+        print(f"rtgaze: The camera's delay {delay}.", flush=True)
         undo.pop_all()
     return client
 

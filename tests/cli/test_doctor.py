@@ -12,6 +12,7 @@ import pylsl
 import pytest
 from typer.testing import CliRunner
 
+import rtgaze
 from rtgaze.capture.delays import stored_delays
 from rtgaze.cli.main import app
 from rtgaze.recording.recording import Recording
@@ -66,6 +67,8 @@ def recorded(camera, measured):
         try:
             inlet = clips.open_inlet(camera.path)
             header, sent = inlet.info(), []
+            with rtgaze.connect(header.source_id()) as client:
+                assert client.status().delay_ms == measured[0].ms
             for lamp in (True, False) * 3 + (None,):
                 sent += [inlet.pull_sample(30) for _ in range(10)]
                 camera.lamp = bool(lamp)
@@ -108,13 +111,15 @@ def test_processing_the_report_and_bids_keep_the_times_and_state_the_delay(measu
     delay, recording = measured[0], recorded[0]
     clips.process(recording)
     assert recording.samples("processed/rtgaze/samples.csv")["time"].tolist() == recording.frames()["time"].tolist()
-    for command in (["analyze", recording.folder], ["export", recording.folder, tmp_path / "bids", "--format", "bids"]):
+    exports = (["export", recording.folder, tmp_path / kind, "--format", kind] for kind in ("bids", "csv"))
+    for command in (["analyze", recording.folder], *exports):
         assert CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False).exit_code == 0
     page = next(recording.folder.rglob("report.html")).read_text(encoding="utf-8")
     assert f">{delay.ms:.0f} ± {delay.uncertainty_ms:.0f}<" in page
     assert f"from a screen flip to that time ({delay.ms:.0f} ms" in page
     sidecar = json.loads(next(tmp_path.rglob("*_physio.json")).read_bytes())
     assert sidecar["CameraDelay"]["Subtracted"] == delay.ms
+    assert json.loads(next(tmp_path.rglob("about.json")).read_bytes())["camera_delay"]["ms"] == delay.ms
 
 
 def test_doctor_gives_the_latency_apart_from_the_delay_and_shows_no_stream_to_others(camera, measured):
