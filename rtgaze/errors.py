@@ -15,3 +15,8 @@ def explained(error: OSError | MemoryError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"{cause}. Free some space, and run the command again."
     return f"{cause}. Check the path and its permissions, and that no other program has it open."
+
+
+def naming(subject: object, error: RtgazeError) -> str:
+    """The message, which says which of many recordings it is about."""
+    return str(error) if str(subject) in str(error) else f"{subject}: {error}"

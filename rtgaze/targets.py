@@ -21,6 +21,7 @@ BLOCK_KINDS: dict[str, BlockKind] = {
 }
 MIN_PLACES = 4
 PAUSE_S = 3.0  # a longer one ends a block
+LONGEST_S = 3600
 OVERLAP_S = 0.02  # rounding in a log
 
 
@@ -84,6 +85,8 @@ def _problem(target: Target, screen: Screen, duration_s: float | None, earliest_
         return f"the kind {kind[:40]!r} is not known. Use one of {', '.join(BLOCK_KINDS)}."
     if not earliest_s <= start < stop:
         return f"the target runs from {start:g} to {stop:g}. Give seconds from the first frame, start before stop."
+    if stop - start > LONGEST_S:
+        return f"the target lasts {stop - start:g}. Give times in seconds, and at most {LONGEST_S} s for a target."
     if duration_s is not None and start > duration_s + 1:
         return f"the target starts at {start:g}, but the video lasts {duration_s:.1f} s. Give times in seconds."
     if not (0 <= x <= screen.width_px and 0 <= y <= screen.height_px):

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from rtgaze.marker_text import parse_marker
+from rtgaze.tables import MAX_NUMBER
 
 NUMBERS = ("trial", "item", "x", "y", "width", "height")
 
@@ -21,6 +22,7 @@ def read_battery_log(markers: pd.DataFrame) -> pd.DataFrame:
     log = pd.DataFrame(rows, columns=["task", "start", "image", "seed", *NUMBERS]).astype({"start": float})
     starts = log.loc[log["task"] != "beep", "start"]
     numbers = {name: pd.to_numeric(log[name], errors="coerce").astype(float) for name in NUMBERS}
+    numbers = {name: values.where(values.abs() <= MAX_NUMBER) for name, values in numbers.items()}
     return log.assign(before=starts.shift(), stop=starts.shift(-1), **numbers)
 
 

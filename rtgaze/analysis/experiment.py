@@ -10,6 +10,7 @@ from rtgaze.analysis.area_table import AreaTable, unplaced_roles
 from rtgaze.analysis.areas import Area
 from rtgaze.analysis.exclusions import Rules, kept
 from rtgaze.analysis.looks import AREA_MEASURES, looks_over_time, measure_areas
+from rtgaze.analysis.sides import SIDES
 from rtgaze.analysis.source import Source
 from rtgaze.analysis.trials import Trial
 from rtgaze.analysis.windows import cut, data_loss
@@ -17,7 +18,7 @@ from rtgaze.settings import Detector
 
 OWN_COLUMNS = {
     *("recording", "participant", "model", "number", "trial", "start", "stop", "onset", "data_loss", "excluded"),
-    *("area", "role", *AREA_MEASURES),
+    *("area", "role", *AREA_MEASURES, *(f"{side}_s" for side in SIDES)),
 }
 
 

@@ -20,7 +20,7 @@ from rtgaze.analysis.scores import breakdowns, group_tables, participant_scores
 from rtgaze.analysis.sides import SIDES, side_tables
 from rtgaze.analysis.source import LIVE, Source, named, sources_of
 from rtgaze.analysis.trials import cut_trials
-from rtgaze.errors import RtgazeError
+from rtgaze.errors import RtgazeError, naming
 from rtgaze.recording.recording import Recording
 
 LABELS = ["recording", "participant", "model"]
@@ -63,7 +63,7 @@ def analyze(folders: Sequence[Path], design: Design = NO_DESIGN, rules: Rules = 
         try:
             results = [(source, _tables(source, analysis)) for source in sources_of(Recording(folder), name)]
         except RtgazeError as error:
-            analysis.failures[name] = str(error)
+            analysis.failures[name] = naming(folder, error)
             continue
         for source, tables in results:
             # The best example is one that was kept, and has the most to show.
@@ -212,9 +212,11 @@ def _saliency(analysis: Analysis) -> pd.DataFrame:
 def _exclusions(analysis: Analysis) -> pd.DataFrame:
     rows = [{"recording": name, "table": "recordings", "reason": why} for name, why in analysis.failures.items()]
     for name in ("recordings", *TRIAL_TABLES):
-        table = analysis.tables.get(name, pd.DataFrame(columns=["excluded"])).rename(columns={"excluded": "reason"})
-        own = table[[bool(why) and not why.startswith("its recording") for why in table["reason"]]]
-        rows += own.assign(table=name).filter([*LABELS, "table", "trial", "start", "reason"]).to_dict("records")
+        table = analysis.tables.get(name, pd.DataFrame(columns=["excluded"]))
+        own = table[[bool(why) and not why.startswith("its recording") for why in table["excluded"]]]
+        rows += (
+            own.filter([*LABELS, "trial", "start"]).assign(table=name, reason=own.get("excluded")).to_dict("records")
+        )
     return pd.DataFrame(rows, columns=[*LABELS, "table", "trial", "start", "reason"], dtype=object).drop_duplicates()
 
 

@@ -14,6 +14,7 @@ from rtgaze.gaze.precision import known
 PERIOD_SAMPLES = 15
 # In periods. Above the 1.5 that cameras reach whose frames arrive on a 16 ms grid.
 GAP = 1.75
+MAX_LOST_FRAMES = 2_000_000  # in one span: 18 hours at 30 Hz
 
 
 def cut(
@@ -36,6 +37,10 @@ def cut(
         after = min(time_s[last] if last < len(time_s) else np.inf, stop + period_s[-1])
         edges_s = np.r_[before, time_s[first:last], after]
         steps = np.diff(edges_s) / period_s
+        if steps.sum() - len(steps) > MAX_LOST_FRAMES:
+            raise RtgazeError(
+                f"Over {MAX_LOST_FRAMES} frames are missing from {start:g} to {stop:g} s. Check the times."
+            )
         places = np.r_[0, np.cumsum(np.where(steps > GAP, steps.round(), 1))].astype(int)
         filled_s = np.interp(np.arange(places[-1] + 1), places, edges_s)
         filled = np.full((len(filled_s), len(columns)), np.nan)

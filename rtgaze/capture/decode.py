@@ -15,6 +15,7 @@ from rtgaze.errors import RtgazeError
 
 MILLISECOND = Fraction(1, 1000)
 MAX_PIXELS = 4096 * 4096  # of a frame
+LIMIT = {"max_pixels": str(MAX_PIXELS)}  # a small file can hold frames that fill the memory
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
@@ -24,13 +25,14 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
     try:
         # The whitelist keeps a playlist from sending FFmpeg to the network.
         options = {"protocol_whitelist": "file", "fflags": "+genpts"}
-        container = av.open(f"file:{path}", container_options=options, metadata_errors="replace")
+        container = av.open(f"file:{path}", options=LIMIT, container_options=options, metadata_errors="replace")
     except av.FFmpegError as error:
         raise RtgazeError(f"{path} cannot be read as a video ({error.strerror}). {remedy}") from error
     if not container.streams.video or container.streams.video[0].codec_context is None:
         container.close()
         raise RtgazeError(f"{path} holds no video that can be decoded. {remedy}")
     stream = container.streams.video[0]
+    stream.codec_context.options = dict(LIMIT)
     stream.thread_count = 1  # more threads hold frames back
     return container, stream
 
@@ -39,7 +41,7 @@ def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFra
     """The packet's frames; None flushes the decoder. A damaged packet is a gap, not the end."""
     try:
         return stream.codec_context.decode(packet)
-    except av.InvalidDataError:
+    except (av.InvalidDataError, av.ArgumentError):  # the second is a frame of over `MAX_PIXELS`
         return []
 
 

@@ -102,5 +102,7 @@ def _probe(path: Path) -> tuple[av.VideoFrame, list[float]]:
                 break
         pictures = pictures or decode(stream, None)
     if not pictures:
-        raise RtgazeError(f"No frame of {path} can be decoded. Give a video that an ordinary player can show.")
+        raise RtgazeError(
+            f"No frame of {path} can be decoded. Give a playable video, with frames of at most 4096x4096."
+        )
     return pictures[0], times_s

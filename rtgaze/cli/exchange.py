@@ -52,35 +52,23 @@ def import_(
         None if estimate_offset else offset_s or 0.0,
     )
     job = Import(video, out, labels, None, targets, markers, trials, images, offset, mirrored, Settings(face))
-    if resume := video.suffix.casefold() in TABLES:
+    if video.suffix.casefold() in TABLES:
         jobs = read_imports(video, job, (screen, screen_cm, distance_cm))
     else:
         jobs = [replace(job, screen=screen_from(screen, screen_cm, distance_cm))]
-    work_through(partial(_import, track=process, resume=resume), jobs, workers)
+    work_through(partial(_import, track=process), jobs, workers)
 
 
-def _import(job: "Import", track: bool, resume: bool) -> list[str]:
+def _import(job: "Import", track: bool) -> list[str]:
     from rtgaze.cli.study import describe
     from rtgaze.exchange.importing import import_video
     from rtgaze.exchange.offset import MIRRORED, looks_mirrored
     from rtgaze.gaze.calibration import Calibration
     from rtgaze.offline.process import process
     from rtgaze.offline.results import CALIBRATION
-    from rtgaze.recording.layout import MANIFEST
     from rtgaze.recording.recording import Recording
 
-    if resume and (job.out / MANIFEST).exists():
-        there = Recording(job.out).manifest
-        if (there.camera.name, there.labels, there.screen, there.camera.mirrored) != (
-            job.video.name,
-            job.labels,
-            job.screen,
-            job.mirrored,
-        ):
-            raise RtgazeError(f"{job.out} was imported from another video, or with other settings. Move it away first.")
-        lines = [f"{job.out} was imported before, and keeps the tables that it had then."]
-    else:
-        lines = import_video(job)
+    lines = import_video(job)
     outcomes = process(Recording(job.out)) if track else []
     fitted = [Calibration.load(o.folder / CALIBRATION) for o in outcomes if o.processing.calibrations_used]
     return lines + describe(outcomes) + [f"  {MIRRORED}"] * any(map(looks_mirrored, fitted))

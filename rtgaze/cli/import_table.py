@@ -24,6 +24,7 @@ COLUMNS = (
     "offset_s",
     "mirrored",
 )
+RESERVED = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]", re.IGNORECASE)  # no folder on Windows can have these names
 ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 
 
@@ -54,6 +55,7 @@ def _job(row: Row, base: Path, usual: Import, screen: tuple[str | None, str | No
         raise RtgazeError("give a video and a participant.")
     labels = Labels(**usual.labels.model_dump() | {name: cells[name] for name in Labels.model_fields if name in cells})
     name = "_".join(re.sub(r"[^\w-]+", "-", label) for label in labels.model_dump().values() if label)
+    name += "-" * bool(RESERVED.fullmatch(name))
     if (mirrored := ANSWERS.get(cells["mirrored"].casefold()) if "mirrored" in cells else usual.mirrored) is None:
         raise RtgazeError(f"mirrored is {cells['mirrored'][:40]!r}. Give yes or no.")
     paths = {column: base / cells[column].replace("\\", "/") for column in ("video", *FILES) if column in cells}

@@ -16,6 +16,7 @@ from pyarrow import csv
 import rtgaze
 from rtgaze.analysis.overview import validations
 from rtgaze.analysis.source import Source
+from rtgaze.analysis.windows import MAX_LOST_FRAMES
 from rtgaze.capture.source import Delay
 from rtgaze.errors import RtgazeError
 from rtgaze.recording.rows import safe_text
@@ -68,6 +69,8 @@ class Dataset:
             raise RtgazeError(
                 f"{source.recording.folder} lacks the screen's size or distance, which BIDS needs. Use --format csv."
             )
+        zero_s = source.samples["time"].iloc[0]
+        rate_hz, samples = regular(source.samples.assign(time=source.samples["time"] - zero_s))
         entities = [f"sub-{self._subject(source.participant)}"] + [f"ses-{_label(labels.session or '')}"] * bool(
             _label(labels.session or "")
         )
@@ -76,9 +79,7 @@ class Dataset:
         self._runs[stem.casefold()] += 1
         place = Path(*entities, "beh", f"{stem}_run-{self._runs[stem.casefold()]}")
         (self._folder / place).parent.mkdir(parents=True, exist_ok=True)
-        zero_s = source.samples["time"].iloc[0]
 
-        rate_hz, samples = regular(source.samples.assign(time=source.samples["time"] - zero_s))
         samples = samples[["timestamp", *(field for field, *_ in COLUMNS.values())]]
         self._write(f"{place}_recording-eye1_physio", samples, _physio(source, rate_hz, task))
 
@@ -147,6 +148,8 @@ def regular(samples: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """The usual rate, and a row for each `timestamp` at that rate. Nothing is interpolated."""
     steps_s = np.diff(samples["time"])
     rate_hz = round(1 / steps_s[steps_s < 1.5 * np.median(steps_s)].mean(), 2)
+    if not rate_hz or samples["time"].iloc[-1] * rate_hz > len(samples) + MAX_LOST_FRAMES:
+        raise RtgazeError("The frames are too far apart for the regular rate that BIDS needs. Use --format csv.")
     grid = pd.DataFrame({"timestamp": np.arange(round(samples["time"].iloc[-1] * rate_hz) + 1) / rate_hz})
     rows = pd.merge_asof(
         grid, samples, left_on="timestamp", right_on="time", tolerance=NEAR / rate_hz, direction="nearest"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from rtgaze.analysis.source import Source, named, sources_of
 from rtgaze.atomic import new_folder
-from rtgaze.errors import RtgazeError
+from rtgaze.errors import RtgazeError, naming
 from rtgaze.exchange.bids import ESTIMATED, Dataset
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.whole_tables import write_table
@@ -39,7 +39,7 @@ def export_all(
                     exported.append(f"  {ESTIMATED}")
                 exported += [f"  {remark}" for remark in source.remarks]
             except RtgazeError as error:
-                failures.append(str(error))
+                failures.append(naming(recording, error))
         if not exported:
             raise RtgazeError(failures[0])
         if format == "bids":
@@ -64,6 +64,8 @@ def _write_tables(source: Source, out: Path, format: Format, units: Units) -> Pa
             raise RtgazeError(f"{source.recording.folder} has no screen geometry, and so no degrees. Use --units px.")
         tables = {name: _in_degrees(table, source) for name, table in tables.items()}
     place = Path(source.name)
+    if (out / place / "about.json").exists():  # on a disk that ignores case
+        raise RtgazeError(f"{source.recording.folder} is named too much like another recording. Rename it.")
     (out / place).mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         if format == "csv":

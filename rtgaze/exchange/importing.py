@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from rtgaze.event import Event
 from rtgaze.exchange.logs import Marker, read_markers, read_trials
 from rtgaze.exchange.offset import estimate_offset_s
 from rtgaze.offline.process import process
-from rtgaze.offline.results import PROVENANCE
+from rtgaze.offline.results import PROVENANCE, digest
 from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
 from rtgaze.recording import layout
 from rtgaze.recording.intact import checksums
@@ -33,6 +33,7 @@ from rtgaze.targets import Target, read_targets, split_blocks
 from rtgaze.vision.estimator import model_hashes, model_id
 
 LOG_STREAM = "imported"
+TELLING_BYTES = 1 << 20  # with its size, they tell one video from another
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Import:
 
 
 def import_video(job: Import) -> list[str]:
-    """The folder appears whole or not at all. Returns remarks for the user."""
+    """The folder appears whole or not at all. Returns remarks for the user. The same import may be run again."""
     screen, offset_s = job.screen, job.offset_s
     if job.targets and screen is None:
         raise RtgazeError(f"{job.targets} needs the screen that showed the targets. Add --screen, as in 1920x1080.")
@@ -67,13 +68,21 @@ def import_video(job: Import) -> list[str]:
     targets = read_targets(job.targets, screen, own_clock=True) if job.targets and screen else []
     logs = {path: read(path) for path, read in ((job.markers, read_markers), (job.trials, read_trials)) if path}
     pictures = list_pictures(job.images) if job.images else []
-    with closing(VideoFile(job.video, paced=False)) as source, new_folder(job.out) as folder:
+    with closing(VideoFile(job.video, paced=False)) as source, ExitStack() as writing:
+        with job.video.open("rb") as file:
+            given = job.labels, screen, offset_s, job.mirrored, job.settings, targets, list(logs.values())
+            inputs = digest((given, [p.name for p in pictures], job.video.stat().st_size), file.read(TELLING_BYTES))
+        if (job.out / layout.MANIFEST).exists() and (before := Recording(job.out).manifest.imported):
+            if before.inputs != inputs:
+                raise RtgazeError(f"{job.out} was imported from another video, tables or options. Move it away first.")
+            return [f"{job.out} was imported before."]
+        folder = writing.enter_context(new_folder(job.out))
         copy_pictures(pictures, folder)
         manifest, duration_s, remarks = _copy_video(source, folder, job)
         if offset_s is None:
             offset_s = estimate_offset_s(_tracked_without_logs(folder, manifest), targets)
-            manifest.imported = Imported(offset_s=offset_s, offset_estimated=True)
             remarks.append(f"The offset is estimated as {offset_s:.2f} s, reaction time included.")
+        manifest.imported = Imported(offset_s=offset_s, offset_estimated=job.offset_s is None, inputs=inputs)
         targets = [t._replace(start=t.start + offset_s, stop=t.stop + offset_s) for t in targets]
         times_s = {path: [time_s + offset_s for time_s, _ in markers] for path, markers in logs.items()}
         for path, own in (times_s | ({job.targets: [t.start for t in targets]} if job.targets else {})).items():
@@ -96,7 +105,7 @@ def _tracked_without_logs(folder: Path, manifest: Manifest) -> pd.DataFrame:
 def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest, float, list[str]]:
     """Writes the video and the table of its frames. Returns the manifest, the duration and remarks."""
     sizes: Counter[tuple[int, ...]] = Counter()
-    last_s = 0.0
+    last_s, damaged, blanks = 0.0, False, 0
     with (
         closing(VideoWriter(folder / layout.VIDEO, source)) as video,
         closing(TableWriter(folder / layout.FRAMES, FrameRow._fields, flush_rows=False)) as table,
@@ -106,7 +115,10 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest,
                 raise RtgazeError(f"The timestamps of {job.video} span over {MAX_HOURS} hours. Cut it into parts.")
             if not source.keepable:
                 video.write_frame(frame)
-            table.write(FrameRow(frame.number, last_s := frame.time, frame.pts_ms, uncorrected_time=frame.time))
+            # The decoder paints over damage, and the frames up to the next keyframe lean on that.
+            damaged = frame.picture.is_corrupt or (damaged and not frame.picture.key_frame)
+            last_s, blanks = frame.time, blanks + damaged
+            table.write(FrameRow(frame.number, last_s, frame.pts_ms, blank=int(damaged), uncorrected_time=last_s))
             sizes[(frame.picture.width, frame.picture.height)[:: -1 if source.info.rotation_deg % 180 else 1]] += 1
     # A browser may start small, so the usual size counts and not the first.
     (usual_px, _), frames = sizes.most_common(1)[0], sizes.total()
@@ -121,12 +133,13 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest,
         settings=job.settings,
         model=model_id(),
         model_hashes=model_hashes(),
-        imported=Imported(offset_s=job.offset_s or 0, offset_estimated=False),
         summary=Summary(frames=frames, dropped=0, delivered_fps=fps, fault=None, checksums={}),
     )
     remarks = [f"{job.out}: {frames} frames of {usual_px[0]}x{usual_px[1]}, {last_s:.1f} s at {fps:g} Hz."]
     if odd := sum(count for size_px, count in sizes.items() if not same_shape(size_px, usual_px)):
         remarks.append(f"{odd} frames have another shape, and will have no gaze.")
+    if blanks:
+        remarks.append(f"{blanks} frames are damaged, and will have no gaze.")
     if source.duration_s and source.duration_s > last_s + 1:
         remarks.append(f"The file is cut short: it should last {source.duration_s:.1f} s.")
     return manifest, last_s, remarks

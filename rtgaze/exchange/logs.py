@@ -5,6 +5,7 @@ from pathlib import Path
 from rtgaze.errors import RtgazeError
 from rtgaze.marker_text import format_marker
 from rtgaze.tables import Row, read_table
+from rtgaze.targets import OVERLAP_S
 
 Marker = tuple[float, str]
 # What each task's rows need beside `start`.
@@ -17,7 +18,6 @@ NEEDED = {
     "beep": (),
 }
 NUMBERS = ("stop", "trial", "item", "x", "y", "width", "height", "click")
-OVERLAP_S = 0.02  # rounding in a log
 
 
 def read_markers(path: Path) -> list[Marker]:

@@ -25,7 +25,7 @@ class FrameRow(NamedTuple):
     frame: int
     time: float
     pts_ms: int
-    blank: int = 0  # it stands in for one that the camera failed to deliver
+    blank: int = 0  # it stands in for one that the camera failed to deliver, or that an imported video had damaged
     followed: int = 0  # the face follower saw it
     new_face: int = 0  # and was told to pick a face afresh
     used: int = 0  # it became a sample

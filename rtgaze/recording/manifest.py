@@ -35,6 +35,7 @@ class Summary(BaseModel, frozen=True):
 class Imported(BaseModel, frozen=True):
     offset_s: float  # added to the log's times to give the video's
     offset_estimated: bool  # then it holds the eyes' reaction time too
+    inputs: str  # a hash of the video, tables and options, by which a second run knows that it is done
 
 
 class Manifest(BaseModel):

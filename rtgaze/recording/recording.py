@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
@@ -28,6 +29,7 @@ from rtgaze.targets import BLOCK_KINDS, Target
 
 MAX_HOURS = 48
 MAX_TABLE_BYTES = 2 * 10**9  # that many hours of samples at 30 Hz
+BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")
 
 
 class Recording:
@@ -121,7 +123,7 @@ class Recording:
                     while row is not None and picture.pts is not None and row.pts_ms < picture.pts:
                         row = next(rows, None)
                     if row is not None and row.pts_ms == picture.pts:
-                        yield row, picture
+                        yield row, BLACK if row.blank else picture
                         row = next(rows, None)
 
     def read(self, name: str, checksum: int | None = None) -> bytes:

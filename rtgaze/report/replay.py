@@ -15,6 +15,7 @@ from rtgaze.report.stimuli import Stimuli
 
 RATE_HZ = 30
 HEIGHT_PX = 540
+MAX_PICTURE_PX = 10_000  # a larger one would fill the memory, and is left out
 STALE_S = 0.1  # an older sample is not drawn: the frames after it were lost
 TRAIL_S = 0.3
 SUBPIXEL_BITS = 4
@@ -65,7 +66,13 @@ def _painted(backdrop: np.ndarray, shapes: Iterable[Shape], scale: float) -> np.
     image = backdrop.copy()
 
     def fine(point: Point) -> list[int]:
-        return np.clip(np.multiply(point, scale * 2**SUBPIXEL_BITS), -1e6, 1e6).round().astype(int).tolist()
+        return (
+            np.nan_to_num(np.multiply(point, scale * 2**SUBPIXEL_BITS), nan=-1e6)
+            .clip(-1e6, 1e6)
+            .round()
+            .astype(int)
+            .tolist()
+        )
 
     def thickness(line_px: float) -> int:
         return max(round(scale * line_px), 1) if line_px else cv2.FILLED
@@ -83,7 +90,7 @@ def _painted(backdrop: np.ndarray, shapes: Iterable[Shape], scale: float) -> np.
             case Text((x, y), text, _, colour):
                 left = round(scale * x - cv2.getTextSize(_plain(text), FONT, 0.5, 1)[0][0] / 2)
                 cv2.putText(image, _plain(text), (left, round(scale * y)), FONT, 0.5, colour, 1, cv2.LINE_AA)
-            case Image((x, y), (width, height), pixels):
+            case Image((x, y), (width, height), pixels) if np.abs([x, y, width, height]).max() * scale < MAX_PICTURE_PX:
                 rgb = np.frombuffer(pixels.rgb, np.uint8).reshape(pixels.height, pixels.width, 3)
                 rgb = cv2.resize(
                     rgb, (max(round(scale * width), 1), max(round(scale * height), 1)), interpolation=cv2.INTER_AREA

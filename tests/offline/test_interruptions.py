@@ -1,0 +1,131 @@
+"""Commands that are stopped, run out of room, or meet one another."""
+
+import os
+import resource
+import shutil
+import signal
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import pytest
+
+from benchmarks.study import write_looped
+from rtgaze.analysis.study import analyze
+from rtgaze.capture.video_file import VideoFile
+from rtgaze.errors import RtgazeError
+from rtgaze.exchange.exporting import export_all
+from rtgaze.exchange.importing import Import, import_video
+from rtgaze.live.tracker import RecordingPlan, Tracker
+from rtgaze.offline.process import Request, process
+from rtgaze.recording.find import find_recordings
+from rtgaze.recording.recording import Recording
+from rtgaze.report.write import write_analysis
+from tests import clips
+
+ODD_NAME = "a: 100% [ü試] #1"
+
+
+@pytest.fixture
+def recording(short_clip, tmp_path):
+    import_video(Import(short_clip, tmp_path / ODD_NAME))
+    process(Recording(tmp_path / ODD_NAME))
+    return tmp_path / ODD_NAME
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@contextmanager
+def endless(*arguments):
+    """A command that reads a long video, and that is over when the block is."""
+    # A shell starts its background jobs with Ctrl-C ignored.
+    with clips.start(
+        *arguments, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as run:
+        try:
+            yield run
+        finally:
+            run.kill()
+
+
+@pytest.fixture(scope="module")
+def long_video(tmp_path_factory):
+    write_looped(path := tmp_path_factory.mktemp("long") / "face.mp4", 5)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.kill, signal.SIGKILL)]
+)
+def test_workers_end_with_their_command_and_leave_no_video(long_video, tmp_path, send, number):
+    (tmp_path / "people.csv").write_text(f"video,participant\n{long_video},1\n{long_video},2\n{long_video},3\n")
+    with endless("import", tmp_path / "people.csv", tmp_path / "study", "--workers", 2) as run:
+        clips.wait_until(lambda: list(tmp_path.glob("study/*/draft/video.mkv")), 60)
+        workers = psutil.Process(run.pid).children()
+        send(run.pid, number)
+        _, errors = run.communicate(timeout=60)  # which waits for all who share its pipes
+    assert len(workers) >= 2
+    assert list((tmp_path / "study").iterdir()) == []
+    if number != signal.SIGKILL:
+        assert (run.returncode, errors.count("\n"), "Stopped" in errors) == (128 + number, 1, True)
+
+
+def test_a_killed_import_is_in_plain_view_and_named_until_it_is_run_again(long_video, short_clip, tmp_path):
+    with endless("import", long_video, tmp_path / "p1"):
+        clips.wait_until((tmp_path / "p1.unfinished/draft/video.mkv").exists, 60)
+        with pytest.raises(RtgazeError, match="Another rtgaze command"):
+            import_video(Import(short_clip, tmp_path / "p1"))
+    with pytest.raises(RtgazeError, match="running or was killed"):
+        analyze(find_recordings([tmp_path]))
+    import_video(job := Import(short_clip, tmp_path / "p1"))
+    assert list(tmp_path.iterdir()) == [job.out]
+    assert "imported before" in import_video(job)[0]
+    with pytest.raises(RtgazeError, match="another video, tables or options"):
+        import_video(Import(short_clip, job.out, mirrored=True))
+
+
+def test_results_that_are_being_made_are_neither_read_nor_made_twice(recording, tmp_path):
+    before, refusals = contents(recording), []
+
+    def meanwhile():
+        for command in (lambda: process(Recording(recording)), lambda: analyze([recording])):
+            with pytest.raises(RtgazeError) as refusal:
+                command()
+            refusals.append(str(refusal.value))
+        shutil.copytree(recording, tmp_path / "killed")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        process(Recording(recording), Request(force=True), meanwhile)
+    assert ("Another rtgaze command" in refusals[0], "running or was killed" in refusals[1]) == (True, True)
+    assert contents(recording) == before
+    process(Recording(tmp_path / "killed"))
+    assert [path.name for path in (tmp_path / "killed/processed").iterdir()] == ["rtgaze"]
+
+
+def test_a_recording_is_refused_until_it_has_ended(long_video, tmp_path):
+    with Tracker(VideoFile(long_video), recording=RecordingPlan(tmp_path / "p1")):
+        clips.wait_until(lambda: clips.rows_in(tmp_path / "p1/samples.csv") > 10)
+        with pytest.raises(RtgazeError, match="still being recorded"):
+            process(Recording(tmp_path / "p1"))
+        with pytest.raises(RtgazeError, match="still being recorded"):
+            analyze([tmp_path / "p1"])
+    assert analyze([tmp_path / "p1"]).tables["recordings"]["ended"][0] == "cleanly"
+
+
+def test_a_full_disk_leaves_everything_as_it_was(recording, short_clip, tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # or a late import would leave half a .pyc
+    write_analysis(analysis := analyze([recording]), tmp_path / "analysis")
+    before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for command in (
+        lambda: import_video(Import(short_clip, tmp_path / "again")),
+        lambda: process(Recording(recording), Request(force=True)),
+        lambda: write_analysis(analysis, tmp_path / "analysis"),
+        lambda: export_all([recording], tmp_path / "out", "parquet", "px", None),
+    ):
+        with pytest.raises(OSError, match="too large"), ExitStack() as undo:  # noqa: PT012
+            undo.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+            command()
+        assert contents(tmp_path) == before
