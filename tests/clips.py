@@ -13,7 +13,7 @@ import pandas as pd
 import pylsl
 
 import rtgaze
-from rtgaze.live.outlets import source_id_of
+from rtgaze.live.source_id import source_id_of
 from rtgaze.offline import process as offline
 
 DEMO = Path(rtgaze.__file__).parent / "demo"

@@ -22,7 +22,7 @@ import numpy as np
 import pylsl
 import pytest
 
-from rtgaze.live.outlets import source_id_of
+from rtgaze.live.source_id import source_id_of
 from rtgaze.screen import Screen
 
 PATIENCE_S = 60  # for the next event, on a busy machine

@@ -86,7 +86,7 @@ def _say_installation(say: Callable[[str], None]) -> None:
     say("ONNX Runtime providers: " + ", ".join(runtime.onnxruntime.get_available_providers()))
     say(f"Models in {models_folder()}: {', '.join(p.stem for p in models_folder().glob('*.onnx')) or 'none'}")
     say(
-        f"LSL configuration: {lab_configuration() or 'none, so streams stay on this machine unless --network is given'}"
+        f"LSL configuration: {lab_configuration() or 'none'}"
     )
 
 

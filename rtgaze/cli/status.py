@@ -14,9 +14,10 @@ from rtgaze.live.tracker import RecordingPlan, Tracker
 REFRESH_S = 0.1
 LOG_EVERY_S = 10  # where the output is not a terminal
 VISIBILITY = {
-    "machine": "on this machine only",
-    "network": "on the network",
-    "lab": "as your lsl_api.cfg says",
+    "machine": "is open to this computer only",
+    "hidden": "is hidden from the network, but only a firewall is sure to keep other computers out",
+    "network": "is open to the network",
+    "lab": "is open to the network, and announced as your lsl_api.cfg says",
 }
 
 
@@ -32,7 +33,7 @@ class StatusLine:
         info = self._tracker.source.info
         self._console.print(
             f"{info.name}: {info.width_px}x{info.height_px}, {info.fps:g} Hz, {info.codec}. "
-            f"LSL stream 'rtgaze' is announced {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
+            f"LSL stream 'rtgaze' {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
         )
         if info.kind == "camera":
             self._console.print(describe_delay(info.delay))

@@ -1,8 +1,9 @@
-"""Keep this process's LSL streams off the network, unless the user or the lab says otherwise."""
+"""Keep this process's LSL streams off the network, unless the user says otherwise."""
 
 import os
 import re
 import socket
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +13,12 @@ from typing import Literal
 
 import pylsl
 
-Scope = Literal["machine", "network", "lab"]
+from rtgaze.errors import RtgazeError
+from rtgaze.live.loopback import Port, can_confine, confine
+
+# `machine` answers no other computer. `hidden` is not announced, but may answer one that asks it by address.
+# `lab` is left to liblsl's configuration, and `trial` is for `isolate_lsl`.
+Scope = Literal["machine", "hidden", "network", "lab", "trial"]
 
 DISCOVERY_PORT = 16571
 QUIET = "[log]\nlevel = -3\n"
@@ -37,16 +43,42 @@ def lab_configuration() -> Path | None:
 @cache
 def configure_lsl(network: bool) -> Scope:
     """Call before anything else in LSL, and only in a process of our own: it applies to all of it."""
+    sure = not network and sys.platform == "linux" and can_confine()  # only there is it known to keep others out
     if lab_configuration():
-        return "lab"
+        return "machine" if sure else "lab"
     pylsl.set_config_content(QUIET if network else QUIET + HIDDEN)
-    return "network" if network else "machine"
+    return "network" if network else "machine" if sure else "hidden"
 
 
 def isolate_lsl() -> None:
     """In place of `configure_lsl`, for a trial run: whatever the lab's file says, no other program sees its streams."""
     own_port = HIDDEN.replace(str(DISCOVERY_PORT - 1), str(DISCOVERY_PORT - 2))  # so as to take nobody's queries
     pylsl.set_config_content(f"{QUIET}{own_port}[lab]\nSessionID = rtgaze-trial-{os.getpid()}\n")
+
+
+def open_outlet(info: pylsl.StreamInfo, scope: Scope, buffer_s: int = 360) -> pylsl.StreamOutlet:
+    """liblsl listens on every interface whatever its configuration, so its sockets are confined afterwards."""
+    outlet = pylsl.StreamOutlet(info, max_buffered=buffer_s)
+    if scope in ("machine", "hidden", "trial") and can_confine():
+        ports = _ports(outlet)
+        discovery = {(family, socket.SOCK_DGRAM, _discovery_port()) for family, _, _ in ports}
+        if not (ports and ports <= confine(ports | discovery)) and scope == "machine":
+            raise RtgazeError("The LSL streams cannot be kept to this computer. Add --network to run all the same.")
+    return outlet
+
+
+def _ports(outlet: pylsl.StreamOutlet) -> set[Port]:
+    """Those for data, and for queries and time."""
+    families = {"4": socket.AF_INET, "6": socket.AF_INET6}
+    kinds = {"data": socket.SOCK_STREAM, "service": socket.SOCK_DGRAM}
+    found = re.findall(r"<v([46])(data|service)_port>([1-9]\d*)", outlet.get_info().as_xml())
+    return {(families[version], kinds[use], int(number)) for version, use, number in found}
+
+
+def _discovery_port() -> int:
+    """Where this machine's inlets ask."""
+    text = file.read_text(errors="replace") if (file := lab_configuration()) else ""
+    return int(named[1]) if (named := re.search(r"(?m)^\s*MulticastPort\s*=\s*(\d+)", text)) else DISCOVERY_PORT
 
 
 class DiscoveryRelay:
@@ -57,7 +89,7 @@ class DiscoveryRelay:
     """
 
     def __init__(self, outlets: Sequence[pylsl.StreamOutlet]) -> None:
-        self._ports = [int(re.findall(r"<v4service_port>(\d+)", o.get_info().as_xml())[0]) for o in outlets]
+        self._ports = [port[2] for o in outlets for port in _ports(o) if port[:2] == (socket.AF_INET, socket.SOCK_DGRAM)]
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self._socket.settimeout(0.1)
@@ -70,7 +102,7 @@ class DiscoveryRelay:
     def _relay(self) -> None:
         # macOS lets only the first tracker bind the port; newer inlets find the others without it.
         with self._socket, suppress(OSError):
-            self._socket.bind(("127.0.0.1", DISCOVERY_PORT))
+            self._socket.bind(("127.0.0.1", _discovery_port()))
             while not self._closed.is_set():
                 with suppress(TimeoutError, ConnectionResetError):
                     query = self._socket.recv(65536)

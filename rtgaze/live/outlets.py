@@ -1,10 +1,9 @@
 """The LSL streams that we publish. Nothing here names the participant."""
 
-import hashlib
 import json
-import socket
 import time
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import asdict
 
 import pylsl
@@ -12,7 +11,8 @@ import pylsl
 import rtgaze
 from rtgaze.capture.source import Source, SourceInfo
 from rtgaze.event import Event
-from rtgaze.live.lsl_scope import DiscoveryRelay, Scope
+from rtgaze.live.lsl_scope import DiscoveryRelay, Scope, open_outlet
+from rtgaze.live.source_id import claimed_source_id
 from rtgaze.sample import CHANNELS, Sample
 from rtgaze.screen import Screen
 
@@ -23,20 +23,17 @@ BUFFER_S = 60  # for an inlet that stalls
 LINGER_S = 0.3
 
 
-def source_id_of(identity: str) -> str:
-    """The same for each run on a camera, so that inlets reconnect to it and never to another."""
-    return "rtgaze-" + hashlib.sha256(f"{socket.gethostname()} {identity}".encode(errors="replace")).hexdigest()[:12]
-
-
 class Outlets:
     def __init__(self, source: Source, screen: Screen | None, model: str, scope: Scope) -> None:
-        self.source_id = source_id_of(source.identity)
+        self._held = ExitStack()
+        self.source_id = self._held.enter_context(claimed_source_id(source.identity))
         markers = pylsl.StreamInfo(MARKER_STREAM, "Markers", 1, 0, "string", f"{self.source_id}-markers")
-        self._markers = pylsl.StreamOutlet(markers)
+        self._markers = open_outlet(markers, scope)
         events = pylsl.StreamInfo(EVENT_STREAM, "GazeEvents", 1, 0, "string", f"{self.source_id}-events")
-        self._events = pylsl.StreamOutlet(events)
-        self._gaze = pylsl.StreamOutlet(_gaze_header(self.source_id, source, screen, model), max_buffered=BUFFER_S)
-        self._relay = DiscoveryRelay([self._gaze, self._markers, self._events]) if scope == "machine" else None
+        self._events = open_outlet(events, scope)
+        self._gaze = open_outlet(_gaze_header(self.source_id, source, screen, model), scope, BUFFER_S)
+        if scope in ("machine", "hidden"):
+            self._held.callback(DiscoveryRelay([self._gaze, self._markers, self._events]).close)
 
     def push_sample(self, sample: Sample) -> None:
         self._gaze.push_sample(list(sample), sample.time)
@@ -56,9 +53,8 @@ class Outlets:
     def close(self) -> None:
         if any(outlet.have_consumers() for outlet in (self._gaze, self._markers, self._events)):
             time.sleep(LINGER_S)  # what has not been sent is lost with the outlet
-        if self._relay:
-            self._relay.close()
         del self._gaze, self._markers, self._events
+        self._held.close()
 
 
 def _gaze_header(source_id: str, source: Source, screen: Screen | None, model: str) -> pylsl.StreamInfo:

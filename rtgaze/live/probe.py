@@ -30,7 +30,7 @@ def probe(source: Source, duration_s: float = 3.0) -> Delivery:
     """Closes the source, and stores nothing. Call `isolate_lsl` first, so that no other program lists the streams."""
     trial = Corrected(source, source.info.delay)
     trial.identity = uuid.uuid4().hex  # or an inlet that waits for this camera's tracker would reconnect to ours
-    tracker = Tracker(trial)
+    tracker = Tracker(trial, scope="trial")
     try:
         inlet = _open_inlet(tracker.outlets.source_id)
     except RtgazeError:

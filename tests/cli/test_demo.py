@@ -11,7 +11,7 @@ import pytest
 
 from rtgaze.demo import SCREEN, TRUTH, VIDEO
 from rtgaze.demo.score import score
-from rtgaze.live.outlets import source_id_of
+from rtgaze.live.source_id import source_id_of
 from rtgaze.recording.recording import Recording
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pylsl
 from PIL import ImageGrab
 
-from rtgaze.live.outlets import source_id_of
+from rtgaze.live.source_id import source_id_of
 from tests.clips import wait_until
 from tests.posed_camera import VALIDATION, PosedCamera
 from tests.psychopy import desk

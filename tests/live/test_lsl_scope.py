@@ -1,15 +1,25 @@
 """Who can find the streams, between two network namespaces that are joined to nothing else."""
 
 import os
+import re
 import shutil
+import socket
 import subprocess
 import sys
 
 import pytest
 
+from rtgaze.live.loopback import confine
 from tests import clips
 
-LIST_STREAMS = "import pylsl; print(*sorted(stream.name() for stream in pylsl.resolve_streams(1.5)))"
+READ_STREAMS = """
+import pylsl
+streams = {stream.name(): stream for stream in pylsl.resolve_streams(1.5)}
+print(*sorted(streams))
+if streams and pylsl.StreamInlet(streams["rtgaze"], processing_flags=pylsl.proc_clocksync).pull_sample(10)[0]:
+    print("gaze")
+"""
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 # What liblsl before 1.18 sends to find this machine's streams: one datagram, to the discovery port.
 LIST_AS_OLD_INLET = r"""
 import re, socket
@@ -47,21 +57,46 @@ def hosts(tmp_path):
             subprocess.run(["ip", "netns", "del", name])
 
 
-@pytest.mark.parametrize(("options", "from_afar"), [([], []), (["--network"], ALL)], ids=["hidden", "network"])
-def test_streams_reach_the_network_only_when_asked(hosts, clip, options, from_afar):
+@pytest.mark.parametrize(
+    ("options", "lab_file", "said"),
+    [([], False, "this computer only"), ([], True, "this computer only"), (["--network"], False, "to the network")],
+    ids=["default", "beside a lab's file", "network"],
+)
+def test_streams_reach_the_network_only_when_asked(hosts, tmp_path, options, lab_file, said):
     here, there = hosts
+    (tmp_path / "peer.cfg").write_text("[lab]\nKnownPeers = {192.0.2.1}\n")
+    (tmp_path / "lab.cfg").write_text("[log]\nlevel = -3\n")  # which leaves IPv6 and multicast on
 
-    def streams(host, code):
-        return subprocess.run([*host, sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
+    def ask(host, code):
+        return subprocess.Popen([*host, sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
 
-    command = [*here, *clips.RTGAZE, "stream", "--source", str(clip), *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as tracker:
-        assert "LSL stream" in tracker.stdout.readline()
-        assert streams(there, LIST_STREAMS) == from_afar
-        assert streams(here, LIST_STREAMS) == ALL
-        if not options:
-            assert streams(here, LIST_AS_OLD_INLET) == ALL
-        tracker.terminate()
+    def answer(process):
+        return process.communicate()[0].split()
+
+    command = [*here, *[f"LSLAPICFG={tmp_path / 'lab.cfg'}"] * lab_file, *UNPRIVILEGED, *clips.RTGAZE, "stream"]
+    source = ["--source", str(clips.DEMO / "participant.mp4")]
+    with subprocess.Popen([*command, *source, *options], stdout=subprocess.PIPE, text=True) as tracker:
+        try:
+            assert said in tracker.stdout.readline()
+            listening = subprocess.check_output([*here, "ss", "-Hlntu"], text=True).splitlines()
+            exposed = [line for line in listening if not re.match(r"127\.0\.0\.1:|.*%lo:", line.split()[4])]
+            assert len(listening) >= 6 and bool(exposed) == bool(options)
+            far, near = ask([*there, f"LSLAPICFG={tmp_path / 'peer.cfg'}"], READ_STREAMS), ask(here, READ_STREAMS)
+            assert (answer(far), answer(near)) == ([*ALL, "gaze"] if options else [], [*ALL, "gaze"])
+            if not options:
+                assert answer(ask(here, LIST_AS_OLD_INLET)) == ALL
+        finally:
+            tracker.terminate()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads a socket option of Linux")
+def test_other_sockets_of_the_process_are_left_alone():
+    with socket.create_server(("127.0.0.2", 0)) as ours, socket.socket(type=socket.SOCK_DGRAM) as other:
+        other.bind(ours.getsockname())
+        port = (ours.family, ours.type, ours.getsockname()[1])
+        assert confine({port}) == {port}
+        devices = [each.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) for each in (ours, other)]
+        assert devices == [b"lo\0", b""]
 
 
 def test_a_run_opens_no_connection_beyond_this_machine(hosts, short_clip, tmp_path):
