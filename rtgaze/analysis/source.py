@@ -97,7 +97,7 @@ def sources_of(recording: Recording, name: str) -> Iterator[Source]:
     for folder, made in reversed(records.items()):
         if made.fitted_on != calibration_inputs(recording):
             raise RtgazeError(
-                f"{folder} is older than the recording's targets or screen. Run `rtgaze process` with that "
+                f"{folder} is older than the recording's targets or manifest. Run `rtgaze process` with that "
                 "model, or remove the folder."
             )
         yield _source(recording, name, folder.relative_to(recording.folder), made)

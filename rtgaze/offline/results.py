@@ -29,7 +29,7 @@ class Processing(BaseModel):
     events: Detector
     replay: bool
     inputs: str  # a hash of everything that the results depend on
-    fitted_on: str  # and of the targets, checks and screen alone
+    fitted_on: str  # and of the targets, checks, screen and camera alone
     samples: int
     frames_missing: int  # listed in the recording, but lost from its video; their samples are empty
     calibrations_used: list[int]  # block numbers; 0 is one made before the recording
@@ -54,7 +54,11 @@ def read_processing(folder: Path) -> Processing:
 def calibration_inputs(recording: Recording) -> str:
     reused = layout.calibration_path(recording.folder, layout.REUSED)
     contents = [recording.read(layout.TARGETS), recording.read(layout.CHECKS)]
-    return digest(recording.manifest.screen, *contents, *([reused.read_bytes()] if reused.exists() else []))
+    return digest(
+        (recording.manifest.screen, recording.manifest.camera),
+        *contents,
+        *([reused.read_bytes()] if reused.exists() else []),
+    )
 
 
 def digest(values: object, *contents: bytes) -> str:

@@ -10,8 +10,10 @@ from typing import IO
 import av
 
 CHUNK_BYTES = 1 << 20
-# How FFmpeg begins a Matroska cluster: its ID, its size, and the CRC-32 of the rest.
-CLUSTER = re.compile(rb"\x1f\x43\xb6\x75(.{1,4}?)\xbf\x84(.{4})", re.DOTALL)
+# How FFmpeg begins a Matroska cluster: its ID, its size, and the CRC-32 of the rest. A size's first bits say how long
+# it is. Of several tiny clusters in reach, the last is meant.
+SIZE = rb"[\x80-\xff]|[\x40-\x7f].|[\x20-\x3f]..|[\x10-\x1f]..."
+CLUSTER = re.compile(rb".*(?P<id>\x1f\x43\xb6\x75)(?P<size>" + SIZE + rb")\xbf\x84(?P<crc>....)", re.DOTALL)
 CLUSTER_WITHIN_BYTES = 48  # before its first packet
 
 
@@ -49,9 +51,9 @@ def intact_packets(packets: Iterable[av.Packet], file: IO[bytes]) -> Iterator[av
 
 def _intact_cluster(file: IO[bytes], packet_place: int) -> range | None:
     before = file.seek(max(packet_place - CLUSTER_WITHIN_BYTES, 0))
-    if not (head := CLUSTER.search(file.read(CLUSTER_WITHIN_BYTES))):
+    if not (head := CLUSTER.match(file.read(packet_place - before))):
         return None
-    size = int.from_bytes(head[1], "big") % (1 << 7 * len(head[1]))  # without the bit that gives its own length
-    stop = before + head.end(1) + size
-    rest = file.read(max(stop - file.seek(before + head.end()), 0))
-    return range(before + head.start(), stop) if zlib.crc32(rest) == int.from_bytes(head[2], "little") else None
+    size = int.from_bytes(head["size"], "big") % (1 << 7 * len(head["size"]))
+    cluster = range(before + head.start("id"), before + head.end("size") + size)
+    rest = file.read(max(cluster.stop - file.seek(before + head.end()), 0))
+    return cluster if packet_place in cluster and zlib.crc32(rest) == int.from_bytes(head["crc"], "little") else None

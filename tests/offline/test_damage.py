@@ -2,7 +2,10 @@
 
 import json
 import shutil
+from fractions import Fraction
 
+import av
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,3 +151,23 @@ def test_a_study_has_its_linked_recordings_once_and_no_hidden_ones(recorded, tmp
     for name, target in (("a", recorded / "live"), ("b", recorded / "live"), ("loop", tmp_path)):
         (tmp_path / name).symlink_to(target)
     assert find_recordings([tmp_path, recorded / "live"]) == [tmp_path / "a"]
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx", "libvpx-vp9", "mpeg4", "ffv1", "rawvideo"])
+def test_no_frame_of_a_sound_video_is_taken_for_damaged_however_small(tmp_path, codec):
+    video = clips.write_video(tmp_path / "still.mkv", [np.zeros((64, 64, 3), np.uint8)] * 12, codec)
+    import_video(Import(video, tmp_path / "p1"))
+    assert len(list(Recording(tmp_path / "p1").pictures())) == 12
+
+
+def test_nor_is_one_whose_size_reads_like_the_start_of_a_checksum(tmp_path):
+    jpeg = cv2.imencode(".jpg", np.zeros((64, 64), np.uint8))[1].tobytes()
+    with av.open(str(tmp_path / "padded.mkv"), "w") as container:
+        stream = container.add_stream("mjpeg", 30, width=64, height=64, pix_fmt="yuvj420p")
+        for number in range(30):
+            packet = av.Packet(jpeg.ljust(0xBF84 - number, b"\0"))
+            packet.stream, packet.time_base, packet.pts, packet.dts = stream, Fraction(1, 30), number, number
+            container.mux(packet)
+    import_video(Import(tmp_path / "padded.mkv", tmp_path / "p1"))
+    assert b"\xbf\x84\xbf\x84" in (tmp_path / "p1/video.mkv").read_bytes()
+    assert len(list(Recording(tmp_path / "p1").pictures())) == 30
