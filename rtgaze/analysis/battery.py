@@ -89,7 +89,7 @@ def _blinks(source: Source, log: pd.DataFrame, rules: Rules) -> dict[str, pd.Dat
     beeps_s = log.loc[log["task"] == "beep", "start"].to_numpy()
     trials, blinks = [], []
     for signal in SIGNALS:
-        lids = source.samples[["time"]].assign(openness=openness(source.samples, signal))
+        lids = source.samples[["time", "frame"]].assign(openness=openness(source.samples, signal))
         counts, found = measure_blinks(lids, presentations(log, "blinks").assign(signal=signal), beeps_s)
         trials.append(rules.apply(counts))
         blinks.append(_under(trials[-1][["trial", "signal", "excluded"]], found))

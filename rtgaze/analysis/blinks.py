@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.windows import beside, cut, data_loss
+from rtgaze.analysis.windows import beside, cut
 from rtgaze.events.blink_change_points import find_blinks
+from rtgaze.gaze.coverage import data_loss
 
 LONGEST_LATENCY_S = 1.2  # the shortest pause between two beeps
 
@@ -21,7 +22,7 @@ def measure_blinks(lids: pd.DataFrame, trials: pd.DataFrame, beeps_s: np.ndarray
     rows, tables = [], []
     for trial, (time_s, values) in zip(trials.itertuples(), cut(lids, trials, ["openness"]), strict=True):
         cues_s = np.sort(beeps_s[(beeps_s >= trial.start) & (beeps_s < trial.stop)])
-        blinks, loss = _with_cues(find_blinks(time_s, values[:, 0]), cues_s), data_loss(values)
+        blinks, loss = _with_cues(find_blinks(time_s, values[:, 0]), cues_s), data_loss(time_s, values)
         count, answered = (len(blinks), blinks["beep"].count()) if loss < 1 else (math.nan, math.nan)
         rows.append([count, len(cues_s), answered, loss])
         tables.append(blinks.set_axis([trial.Index] * len(blinks)))

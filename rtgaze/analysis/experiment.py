@@ -13,7 +13,8 @@ from rtgaze.analysis.looks import AREA_MEASURES, looks_over_time, measure_areas
 from rtgaze.analysis.sides import SIDES
 from rtgaze.analysis.source import Source
 from rtgaze.analysis.trials import Trial
-from rtgaze.analysis.windows import cut, data_loss
+from rtgaze.analysis.windows import cut
+from rtgaze.gaze.coverage import data_loss
 from rtgaze.settings import Detector
 
 OWN_COLUMNS = {
@@ -41,7 +42,7 @@ def experiment_tables(
     gaze = source.gaze()
     table = pd.DataFrame([_row(number, trial, design.onset) for number, trial in enumerate(trials, 1)])
     timed = table[table["onset"] < table["stop"]]
-    losses = [data_loss(points) for _, points in cut(gaze, timed.assign(start=timed["onset"]))]
+    losses = [data_loss(time_s, points) for time_s, points in cut(gaze, timed.assign(start=timed["onset"]))]
     table = rules.apply(table.assign(data_loss=pd.Series(losses, timed.index, float)))
     table.loc[table["onset"] >= table["stop"], "excluded"] = "no time between its onset and its end"
     table.loc[table["onset"].isna(), "excluded"] = f"no marker '{design.onset}'"

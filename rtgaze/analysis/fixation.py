@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rtgaze.analysis.windows import beside, cut, data_loss, median_place
+from rtgaze.analysis.windows import beside, cut, median_place
+from rtgaze.gaze.coverage import data_loss
 from rtgaze.gaze.precision import bcea_deg2, known, rms_deg, std_deg
 from rtgaze.screen import Screen
 
@@ -21,11 +22,11 @@ def measure_fixation(gaze: pd.DataFrame, targets: pd.DataFrame, screen: Screen |
     places = targets[["x", "y"]].to_numpy(float)
     durations_s = targets["stop"] - targets["start"]
     rows = []
-    for place, duration_s, (_, points) in zip(places, durations_s, cut(gaze, targets), strict=True):
+    for place, duration_s, (time_s, points) in zip(places, durations_s, cut(gaze, targets), strict=True):
         median = median_place(points)
         trace_deg = _offset_deg(points, place, screen)
         precision = rms_deg(trace_deg), std_deg(trace_deg), bcea_deg2(trace_deg)
-        coverage = data_loss(points), len(known(points)) / duration_s
+        coverage = data_loss(time_s, points), len(known(points)) / duration_s
         rows.append([*median, accuracy_deg(median, place, screen), *precision, *coverage])
     centre = np.zeros(2) if screen is None else screen.centre_px
     return beside(targets, rows, ("gaze_x", "gaze_y", *MEASURES)).assign(

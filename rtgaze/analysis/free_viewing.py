@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from rtgaze.analysis.windows import beside, cut, data_loss
+from rtgaze.analysis.windows import beside, cut
 from rtgaze.box import Box
 from rtgaze.events.clustering import cluster_fixations
+from rtgaze.gaze.coverage import data_loss
 
 
 def measure_viewing(
@@ -24,7 +25,7 @@ def measure_viewing(
     """
     rows, scanpaths = [], []
     for label, (time_s, points) in zip(views.index, cut(gaze, views), strict=True):
-        path, loss = cluster_fixations(time_s, points, radius_deg).iloc[1:], data_loss(points)
+        path, loss = cluster_fixations(time_s, points, radius_deg).iloc[1:], data_loss(time_s, points)
         count = len(path) if loss < 1 else math.nan
         rows.append([count, gaze_entropy(path[["x", "y"]].to_numpy(), frame), loss])
         scanpaths.append(path.set_axis([label] * len(path)))

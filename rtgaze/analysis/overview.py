@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from rtgaze.analysis.source import Source
-from rtgaze.analysis.windows import cut, data_loss
+from rtgaze.analysis.windows import cut
 from rtgaze.check import Check
+from rtgaze.gaze.coverage import row_durations_s
 
 CHECK_COLUMNS = [name for name in Check.model_fields if name != "targets"]
 
@@ -22,8 +23,12 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         spans = spans.clip(first_s, last_s).query("start < stop")
     if spans.empty:
         spans = pd.DataFrame({"start": [calibrated_s.min() if len(calibrated_s) > 1 else first_s], "stop": last_s})
-    during = np.vstack([values for _, values in cut(samples, spans, ["raw_x", "face"])])
-    face = during[np.isfinite(during[:, 1]), 1]
+    blank = samples["frame"].isin(source.recording.frames().query("blank == 1")["frame"])
+    windows = cut(samples.assign(blank=blank), spans, ["raw_x", "face", "blank"])
+    row_s, gaze, face, stood_in = np.vstack([np.c_[row_durations_s(time_s), rows] for time_s, rows in windows]).T
+    came = np.isfinite(face)
+    # The black frames of a gap say nothing of the camera's rate.
+    delivering_s = (spans["stop"] - spans["start"]).sum() - row_s[stood_in == 1].sum()
     fitted = [c.block for c in source.checks if c.kind == "calibration" and not (c.refused or c.discarded)]
     blocks = source.recording.blocks()
     camera, summary = manifest.camera, manifest.summary
@@ -41,9 +46,9 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         "distance_cm": (manifest.screen and manifest.screen.distance_cm) or math.nan,
         "ended": "killed" if summary is None else summary.fault or "cleanly",
         "duration_s": last_s - first_s,
-        "rate_hz": len(face) / (spans["stop"] - spans["start"]).sum(),
-        "face_missing": 1 - face.mean() if len(face) else 1.0,
-        "data_loss": data_loss(during) if len(calibrated_s) else math.nan,
+        "rate_hz": delivered / delivering_s if (delivered := np.sum(stood_in == 0)) else 0.0,
+        "face_missing": _share(face[came] == 0, row_s[came]),
+        "data_loss": _share(np.isnan(gaze), row_s) if len(calibrated_s) else math.nan,
         "calibrations": len(fitted) or int(len(calibrated_s) > 0),  # or it reused one
         "calibration_targets": sum(t.kind == "calibration" for block in fitted for t in blocks.get(block, ()))
         or math.nan,
@@ -93,6 +98,11 @@ def flagged_blinks(samples: pd.DataFrame) -> pd.DataFrame:
     changes = np.diff(samples["blink"].to_numpy(), prepend=0, append=0)
     last_s = time_s[np.flatnonzero(changes < 0) - 1]
     return pd.DataFrame({"start": time_s[np.flatnonzero(changes > 0)], "stop": last_s + np.median(np.diff(time_s))})
+
+
+def _share(chosen: np.ndarray, durations_s: np.ndarray) -> float:
+    """Of the time, as the rate can change."""
+    return float(np.average(chosen, weights=durations_s)) if len(chosen) else 1.0
 
 
 def _accuracy(checks: list[Check]) -> dict[str, object]:

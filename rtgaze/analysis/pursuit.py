@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.windows import beside, cut, data_loss
+from rtgaze.analysis.windows import beside, cut
 from rtgaze.events.pursuit import pursuit_change_points, pursuit_onset, smooth
+from rtgaze.gaze.coverage import data_loss
 
 MEASURES = ("error_deg", "onset_s", "change_point_onset_s", "duration_s")
 BEFORE_S, AFTER_S = 0.5, 0.5  # of still target round the ramp
@@ -29,7 +30,7 @@ def measure_pursuit(gaze: pd.DataFrame, ramps: pd.DataFrame) -> pd.DataFrame:
     for ramp, (time_s, points) in zip(ramps.itertuples(), cut(gaze, spans), strict=True):
         valid = np.isfinite(points).all(axis=1)
         measures = _measures(time_s[valid] - ramp.start, points[valid], ramp.stop - ramp.start, ramp.angle)
-        rows.append([*measures, data_loss(points)])
+        rows.append([*measures, data_loss(time_s, points)])
     return beside(ramps, rows, ("direction_deg", *MEASURES, "data_loss"))
 
 

@@ -34,7 +34,7 @@ def side_tables(samples: pd.DataFrame, screen: Screen | None, spans: pd.DataFram
 
     A frame that never came counts as one without a face.
     """
-    numbered = samples[["time"]].assign(side=pd.Categorical(sides(samples, screen), SIDES).codes)
+    numbered = samples.filter(["time", "frame"]).assign(side=pd.Categorical(sides(samples, screen), SIDES).codes)
     last_s = samples["time"].iloc[-1] + np.median(np.diff(samples["time"]))
     whole = pd.DataFrame({"start": [samples["time"].iloc[0]], "stop": last_s})
     ((time_s, numbers),) = cut(numbered, whole, ["side"])

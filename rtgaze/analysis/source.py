@@ -53,9 +53,8 @@ class Source:
         return self.recording.manifest.screen is not None and self.screen.has_geometry
 
     def gaze(self, filtered: bool = False) -> pd.DataFrame:
-        """`time, x, y` in pixels."""
-        columns = ["time", "x", "y"] if filtered else ["time", "raw_x", "raw_y"]
-        return self.samples[columns].set_axis(["time", "x", "y"], axis=1)
+        """`time, frame, x, y` in pixels."""
+        return self.gaze_in(self.samples[["x", "y"]].to_numpy() if filtered else self.raw_px)
 
     def events(self, detector: Detector | None) -> pd.DataFrame:
         """The stored ones, unless another detector is named."""
@@ -67,7 +66,7 @@ class Source:
 
     def gaze_in(self, places: np.ndarray) -> pd.DataFrame:
         """A gaze table of (n, 2) places, one for each sample."""
-        return pd.DataFrame({"time": self.samples["time"], "x": places[:, 0], "y": places[:, 1]})
+        return self.samples[["time", "frame"]].assign(x=places[:, 0], y=places[:, 1])
 
     @property
     def raw_px(self) -> np.ndarray:

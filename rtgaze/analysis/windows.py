@@ -5,16 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.ndimage import median_filter
 
 from rtgaze.errors import RtgazeError
+from rtgaze.gaze.coverage import filled, frame_periods_s
 from rtgaze.gaze.precision import known
-
-# The frame period is a running median, since auto-exposure changes the rate within a recording.
-PERIOD_SAMPLES = 15
-# In periods. Above the 1.5 that cameras reach whose frames arrive on a 16 ms grid.
-GAP = 1.75
-MAX_LOST_FRAMES = 2_000_000  # in one span: 18 hours at 30 Hz
 
 
 def cut(
@@ -27,31 +21,11 @@ def cut(
     time_s, values = samples["time"].to_numpy(float), samples[list(columns)].to_numpy(float)
     if len(time_s) < 2 or not (np.diff(time_s) > 0).all():
         raise RtgazeError("The samples' times do not rise from row to row. Give one recording, in order.")
-    periods_s = median_filter(np.diff(time_s), PERIOD_SAMPLES, mode="mirror")
+    periods_s = frame_periods_s(time_s, samples["frame"].to_numpy(float) if "frame" in samples else None)
     for start, stop in zip(spans["start"], spans["stop"], strict=True):
         if not start < stop:
             raise RtgazeError(f"A trial runs from {start:g} to {stop:g} s. Give its start before its stop.")
-        first, last = np.searchsorted(time_s, [start, stop])
-        period_s = periods_s.take(np.arange(first - 1, last), mode="clip")
-        before = max(time_s[first - 1] if first else -np.inf, start - period_s[0])
-        after = min(time_s[last] if last < len(time_s) else np.inf, stop + period_s[-1])
-        edges_s = np.r_[before, time_s[first:last], after]
-        steps = np.diff(edges_s) / period_s
-        if steps.sum() - len(steps) > MAX_LOST_FRAMES:
-            raise RtgazeError(
-                f"Over {MAX_LOST_FRAMES} frames are missing from {start:g} to {stop:g} s. Check the times."
-            )
-        places = np.r_[0, np.cumsum(np.where(steps > GAP, steps.round(), 1))].astype(int)
-        filled_s = np.interp(np.arange(places[-1] + 1), places, edges_s)
-        filled = np.full((len(filled_s), len(columns)), np.nan)
-        filled[places[1:-1]] = values[first:last]
-        inside = (filled_s >= start) & (filled_s < stop)
-        yield filled_s[inside], filled[inside]
-
-
-def data_loss(values: np.ndarray) -> float:
-    """The share of a window's (n, k) rows that are missing, from 0 to 1."""
-    return 1 - len(known(values)) / len(values) if len(values) else 1.0
+        yield filled(time_s, values, periods_s, start, stop)
 
 
 def median_place(points: np.ndarray) -> np.ndarray:

@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.windows import beside, cut, data_loss, median_place
+from rtgaze.analysis.windows import beside, cut, median_place
 from rtgaze.box import Box
+from rtgaze.gaze.coverage import data_loss
 
 GRIDS = {"4x4": (4, 4), "2x2": (2, 2), "2x1": (2, 1), "1x2": (1, 2)}  # columns, rows
 
 
 def measure_zones(gaze: pd.DataFrame, patterns: pd.DataFrame) -> pd.DataFrame:
     """`patterns` (`start, stop`, and the centre `x, y`), with the median `gaze_x, gaze_y` and `data_loss`."""
-    rows = [[*median_place(points), data_loss(points)] for _, points in cut(gaze, patterns)]
+    rows = [[*median_place(points), data_loss(time_s, points)] for time_s, points in cut(gaze, patterns)]
     return beside(patterns, rows, ("gaze_x", "gaze_y", "data_loss"))
 
 

@@ -12,16 +12,18 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
+from scipy.ndimage import median_filter
 
 import rtgaze
 from rtgaze.analysis.overview import validations
 from rtgaze.analysis.source import Source
-from rtgaze.analysis.windows import MAX_LOST_FRAMES
 from rtgaze.capture.source import Delay
 from rtgaze.errors import RtgazeError
+from rtgaze.gaze.coverage import GAP, MAX_LOST_FRAMES, PERIOD_SAMPLES
 from rtgaze.recording.rows import safe_text
 
 NEAR = 0.75  # of a period: a frame further from a row's time is not that row's
+FAST_SHARE = 0.1  # of the frames
 UNKNOWN = "n/a"
 GZIP_LEVEL = 4  # higher ones take far longer, and save a twentieth
 # Each column's field, unit and description.
@@ -147,13 +149,20 @@ def _write_compressed(table: pd.DataFrame, path: Path) -> None:
 def regular(samples: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """The usual rate, and a row for each `timestamp` at that rate. Nothing is interpolated."""
     steps_s = np.diff(samples["time"])
-    rate_hz = round(1 / steps_s[steps_s < 1.5 * np.median(steps_s)].mean(), 2)
+    # That of the faster stretches, whose frames a slower grid would leave out.
+    usual_s = np.quantile(median_filter(steps_s, PERIOD_SAMPLES, mode="mirror"), FAST_SHARE, method="higher")
+    rate_hz = round(1 / steps_s[steps_s < GAP * usual_s].mean(), 2)
     if not rate_hz or samples["time"].iloc[-1] * rate_hz > len(samples) + MAX_LOST_FRAMES:
         raise RtgazeError("The frames are too far apart for the regular rate that BIDS needs. Use --format csv.")
     grid = pd.DataFrame({"timestamp": np.arange(round(samples["time"].iloc[-1] * rate_hz) + 1) / rate_hz})
     rows = pd.merge_asof(
         grid, samples, left_on="timestamp", right_on="time", tolerance=NEAR / rate_hz, direction="nearest"
     )
+    # A frame fills a second row only through jitter, never in place of one that is missing.
+    offset_s = (rows["time"] - rows["timestamp"]).abs()
+    second = offset_s.groupby(rows["time"]).rank(method="first") > 1
+    in_hole = steps_s.take(np.searchsorted(samples["time"], rows["timestamp"]) - 1, mode="clip") > GAP / rate_hz
+    rows.loc[second & in_hole, samples.columns] = np.nan
     return rate_hz, rows.astype({"blink": "Int64"})
 
 

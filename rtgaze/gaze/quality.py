@@ -6,6 +6,7 @@ import numpy as np
 
 from rtgaze.check import Check, TargetResult
 from rtgaze.gaze.block import Block
+from rtgaze.gaze.coverage import data_loss, filled, frame_periods_s
 from rtgaze.gaze.precision import rms_deg, std_deg
 from rtgaze.gaze.sampler import GazeMap, ScreenGaze
 from rtgaze.screen import Screen
@@ -20,7 +21,9 @@ def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
         return Check(block=block.number, kind=block.kind, refused="there is no calibration. Calibrate first.")
     gaze = ScreenGaze(gaze_map)
     rows = np.array([(s.frame, s.time, *gaze.update(s.time, s.observation)) for s in block.frames]).reshape(-1, 6)
-    windows = [_settled(rows, target) for target in block.targets]
+    periods_s, spans_s = frame_periods_s(rows[:, 1], rows[:, 0]), [_settled(target) for target in block.targets]
+    timed = [filled(rows[:, 1], rows[:, 2:], periods_s, *span_s) for span_s in spans_s]
+    windows = [window for _, window in timed]  # x, y, raw_x, raw_y
     valid = [window[np.isfinite(window[:, 0]), :] for window in windows]
     results = tuple(_result(target, v[:, 2:], screen) for target, v in zip(block.targets, valid, strict=True))
     errors_px = [np.hypot(*np.subtract(r.gaze_px, r.target_px)) for r in results if r.gaze_px]
@@ -35,7 +38,7 @@ def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
             traces = [screen.offset_deg(w[:, columns], r.target_px) for w, r in zip(windows, results, strict=True)]
             degrees[f"{prefix}rms_deg"] = _mean([rms_deg(trace) for trace in traces])
             degrees[f"{prefix}std_deg"] = _mean([std_deg(trace) for trace in traces])
-    loss = 1 - sum(map(len, valid)) / sum(map(len, windows))
+    loss = np.average([data_loss(*each) for each in timed], weights=[stop - start for start, stop in spans_s])
     return Check(
         block=block.number,
         kind=block.kind,
@@ -46,14 +49,8 @@ def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
     )
 
 
-def _settled(rows: np.ndarray, target: Target) -> np.ndarray:
-    """x, y, raw_x, raw_y for each frame captured. Those that were dropped are NaN."""
-    start = target.start + min(ARRIVAL_S, (target.stop - target.start) / 2)
-    inside = rows[(rows[:, 1] >= start) & (rows[:, 1] < target.stop)]
-    places = (inside[:, 0] - inside[:1, 0]).astype(int)
-    window = np.full((places.max(initial=-1) + 1, 4), np.nan)
-    window[places] = inside[:, 2:]
-    return window
+def _settled(target: Target) -> tuple[float, float]:
+    return target.start + min(ARRIVAL_S, (target.stop - target.start) / 2), target.stop
 
 
 def _result(target: Target, raw_px: np.ndarray, screen: Screen) -> TargetResult:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 Port = tuple[socket.AddressFamily, socket.SocketKind, int]
 
@@ -17,7 +18,7 @@ TRIAL_S = 1.0
 
 @cache
 def can_confine() -> bool:
-    """Whether a tied socket still serves this machine, by a trial on spare ones. Linux before 5.7 lets only root tie."""
+    """Whether spare sockets can be tied, and still serve this machine. Before Linux 5.7 that takes root."""
     if sys.platform not in ("linux", "darwin"):
         return False
     with suppress(OSError), socket.create_server(("", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
@@ -57,7 +58,7 @@ def _tie(own: socket.socket) -> None:
 
 def _own_sockets() -> Iterator[socket.socket]:
     """Copies, so that their owners may close them meanwhile."""
-    for descriptor in map(int, os.listdir("/dev/fd")):
+    for descriptor in [int(path.name) for path in Path("/dev/fd").iterdir()]:
         with suppress(OSError):
             if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
                 with socket.socket(fileno=os.dup(descriptor)) as copy:

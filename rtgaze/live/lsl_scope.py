@@ -89,7 +89,9 @@ class DiscoveryRelay:
     """
 
     def __init__(self, outlets: Sequence[pylsl.StreamOutlet]) -> None:
-        self._ports = [port[2] for o in outlets for port in _ports(o) if port[:2] == (socket.AF_INET, socket.SOCK_DGRAM)]
+        self._ports = [
+            port[2] for o in outlets for port in _ports(o) if port[:2] == (socket.AF_INET, socket.SOCK_DGRAM)
+        ]
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self._socket.settimeout(0.1)

@@ -1,7 +1,6 @@
 """The name by which LSL's inlets find a tracker again."""
 
 import hashlib
-import os
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ def source_id_of(identity: str) -> str:
 @contextmanager
 def claimed_source_id(identity: str) -> Iterator[str]:
     """With `-2`, `-3` and so on while this user's other trackers have the same source."""
-    first, user = source_id_of(identity), os.path.basename(os.path.expanduser("~"))
+    first, user = source_id_of(identity), Path.home().name
     for number in count(1):
         source_id = first if number == 1 else f"{first}-{number}"
         lock = FileLock(Path(tempfile.gettempdir(), f"{source_id}-{user}.lock"), blocking=False, thread_local=False)

@@ -11,7 +11,8 @@ from tests.batteries import battery_recording, battery_samples, sitting, time_of
 
 @pytest.mark.parametrize("step", [1, 2], ids=["30 Hz", "15 Hz"])
 def test_the_analysers_recover_the_truth(tmp_path, step):
-    analysis = analyze([battery_recording(tmp_path / "p1", battery_samples(8, offset_px=30)[::step])])
+    samples = battery_samples(8, offset_px=30)[::step]
+    analysis = analyze([battery_recording(tmp_path / "p1", samples.assign(frame=range(len(samples))))])
     tables, score = analysis.tables, analysis.tables["scores"].iloc[0]
     assert analysis.notes == []
     assert [len(tables[name]) for name in ("fixation", "zones", "viewing", "pursuit")] == [13, 4 * 16, 4, 12]

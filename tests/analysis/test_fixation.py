@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from rtgaze.analysis.fixation import measure_fixation
-from rtgaze.analysis.windows import cut, data_loss
+from rtgaze.analysis.windows import cut
 from rtgaze.errors import RtgazeError
+from rtgaze.gaze.coverage import data_loss
 from rtgaze.procedures.battery.geometry import TARGET_SHARES, frame_px
 from rtgaze.screen import Screen
 
@@ -99,12 +100,13 @@ def test_dropped_frames_count_as_lost_and_no_step_crosses_them(rate_hz):
         (np.r_[np.arange(60) / 30, 2 + np.arange(45) / 15], 0),
         (np.arange(68) / 30, 0.5),
         (np.arange(20) / 30, 1),
+        (np.arange(12) * 3 / 7, 0.66),
     ],
-    ids=["frames on a 16 ms grid", "the rate halves", "the recording ends in it", "it ended before"],
+    ids=["frames on a 16 ms grid", "the rate halves", "the recording ends in it", "it ended before", "a stutter"],
 )
 def test_loss_follows_the_real_times(time_s, loss):
-    ((_, points),) = cut(gaze_at((0, 0), time_s, 1), SPAN)
-    assert data_loss(points) == pytest.approx(loss, abs=0.015)
+    (window,) = cut(gaze_at((0, 0), time_s, 1), SPAN)
+    assert data_loss(*window) == pytest.approx(loss, abs=0.015)
 
 
 def test_samples_out_of_order_are_refused():

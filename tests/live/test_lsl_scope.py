@@ -80,7 +80,8 @@ def test_streams_reach_the_network_only_when_asked(hosts, tmp_path, options, lab
             assert said in tracker.stdout.readline()
             listening = subprocess.check_output([*here, "ss", "-Hlntu"], text=True).splitlines()
             exposed = [line for line in listening if not re.match(r"127\.0\.0\.1:|.*%lo:", line.split()[4])]
-            assert len(listening) >= 6 and bool(exposed) == bool(options)
+            assert len(listening) >= 6
+            assert bool(exposed) == bool(options)
             far, near = ask([*there, f"LSLAPICFG={tmp_path / 'peer.cfg'}"], READ_STREAMS), ask(here, READ_STREAMS)
             assert (answer(far), answer(near)) == ([*ALL, "gaze"] if options else [], [*ALL, "gaze"])
             if not options:
