@@ -1,6 +1,7 @@
 """Time and memory of the offline commands, start-up included: `python -m benchmarks.offline_speed`. Needs Linux.
 
-`process` finds the networks' observations stored, so this times all that it does apart from them.
+`process` finds the networks' observations stored, so this times all that it does apart from them. A battery
+lasts at least three minutes.
 """
 
 import re

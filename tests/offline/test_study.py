@@ -63,7 +63,7 @@ def results_in(study):
         for name in ("samples.csv", "events.csv", "processing.json")
         for path in study.glob(f"*/processed/*/{name}")
     ]
-    assert not list(study.rglob("*.part"))
+    assert not list(study.rglob("*.unfinished"))
     return {path.relative_to(study): path.read_bytes() for path in files}
 
 
