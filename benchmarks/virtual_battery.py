@@ -113,6 +113,9 @@ class Sitting:
         if self.targets and self.targets[-1].stop == math.inf:
             self.targets[-1] = self.targets[-1]._replace(stop=time)
 
+    def camera_away(self) -> bool:
+        return False
+
     def begin(self) -> int:
         return 0
 

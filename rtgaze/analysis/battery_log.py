@@ -12,7 +12,8 @@ def read_battery_log(markers: pd.DataFrame) -> pd.DataFrame:
     """`task, start, stop, image, seed` and the `NUMBERS`, for each battery marker of a `time, text` table.
 
     A stimulus stays until the next marker that is not a beep, so the last one of a battery that was cut
-    short has no `stop`. `before` is the start of the scene before. Trial 0 is practice.
+    short has no `stop`, and nor has one that a camera's gap interrupted. `before` is the start of the scene before.
+    Trial 0 is practice.
     """
     rows = []
     for time_s, text in markers[["time", "text"]].itertuples(index=False):
@@ -23,7 +24,8 @@ def read_battery_log(markers: pd.DataFrame) -> pd.DataFrame:
     starts = log.loc[log["task"] != "beep", "start"]
     numbers = {name: pd.to_numeric(log[name], errors="coerce").astype(float) for name in NUMBERS}
     numbers = {name: values.where(values.abs() <= MAX_NUMBER) for name, values in numbers.items()}
-    return log.assign(before=starts.shift(), stop=starts.shift(-1), **numbers)
+    stops = starts.mask(log["task"] == "interrupted").shift(-1)
+    return log.assign(before=starts.shift(), stop=stops, **numbers)
 
 
 def presentations(log: pd.DataFrame, task: str, *columns: str) -> pd.DataFrame:

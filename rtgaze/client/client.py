@@ -82,7 +82,7 @@ class Client:
     ) -> None:
         self.name, self.source_id = entry.name, entry.source_id
         self._away: str | None = None
-        self.link = RemoteLink(self._ask, self.mark, self.set_screen)
+        self.link = RemoteLink(self._ask, self.mark, self.set_screen, lambda: self._line.gap is not None)
         self._find_again, self._on_close = find_again, on_close
         self._newest: bytes | None = None
         self._unread: deque[bytes] = deque(maxlen=MAX_UNREAD)

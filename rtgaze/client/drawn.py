@@ -12,8 +12,10 @@ from rtgaze.errors import RtgazeError
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Point
 from rtgaze.screen import Screen
+from rtgaze.targets import BLOCK_KINDS
 
 Draw = Callable[[float, float], object]
+NO_FRAMES = "the camera delivered no frames. Check its cable, and repeat."
 
 
 def shuffled_px(shares: list[Point], screen: Screen) -> list[Point]:
@@ -24,7 +26,7 @@ def shuffled_px(shares: list[Point], screen: Screen) -> list[Point]:
 def run_block(
     link: Link, screen: Screen, kind: str, draw: Draw, points: Iterable[Point], duration_s: float, correct: bool = False
 ) -> Check:
-    """Each target counts from when `draw` returns. If `draw` raises, the block is given up."""
+    """Each target counts from when `draw` returns. If `draw` raises or the camera stops, the block is given up."""
     places = [(float(x), float(y)) for x, y in points]
     for x, y in places:
         if not (0 <= x <= screen.width_px and 0 <= y <= screen.height_px):
@@ -37,6 +39,8 @@ def run_block(
             link.show(block, x, y, kind, local_clock())
             time.sleep(duration_s)
             link.hide(block, local_clock())
+            if link.camera_away():
+                return Check(block=block, kind=BLOCK_KINDS[kind], refused=NO_FRAMES)
         undo.pop_all()
     link.finish(block, correct)
     while (check := link.result(block)) is None:

@@ -16,9 +16,14 @@ class RemoteLink:
     """See `rtgaze.procedures.link.Link`."""
 
     def __init__(
-        self, ask: Callable[..., Any], mark: Callable[[str, float], None], set_screen: Callable[[Screen], None]
+        self,
+        ask: Callable[..., Any],
+        mark: Callable[[str, float], None],
+        set_screen: Callable[[Screen], None],
+        camera_away: Callable[[], bool],
     ) -> None:
         self._ask, self._mark, self._set_screen = ask, mark, set_screen
+        self.camera_away = camera_away
         self._preview: Preview | None = None
 
     def begin(self) -> int:

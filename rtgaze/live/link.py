@@ -51,6 +51,9 @@ class TrackerLink:
             self._preview_frame = sample.frame
         return self._preview
 
+    def camera_away(self) -> bool:
+        return self._tracker.notices.state == "gap"
+
     def pick_face(self) -> None:
         self._tracker.pipeline.pick_face.set()
 

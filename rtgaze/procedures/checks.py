@@ -4,6 +4,7 @@ import random
 
 from rtgaze.check import Check
 from rtgaze.procedures.calibration import show_flower
+from rtgaze.procedures.camera_gap import LONG_STEP_PATIENCE_S, with_camera
 from rtgaze.procedures.figures import dot
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Point, Procedure, Scene
@@ -21,6 +22,17 @@ DRIFT_S = 2.0
 
 
 def validate(link: Link, stage: Stage, quick: bool = False) -> Procedure[Check]:
+    block = yield from with_camera(link, stage, lambda: _validation_targets(link, stage, quick), LONG_STEP_PATIENCE_S)
+    return (yield from outcome(link, stage, block))
+
+
+def drift_check(link: Link, stage: Stage, correct: bool = False) -> Procedure[Check]:
+    """One dot in the middle; it needs no keys. With `correct`, its offset is taken off later gaze."""
+    block = yield from with_camera(link, stage, lambda: _drift_target(link, stage))
+    return (yield from outcome(link, stage, block, correct))
+
+
+def _validation_targets(link: Link, stage: Stage, quick: bool) -> Procedure[int]:
     places = QUICK_PLACES if quick else PLACES
     if not quick:
         yield from instruct(stage, "validation", *dot(stage, stage.at(0.5, 0.5), 0))
@@ -31,18 +43,17 @@ def validate(link: Link, stage: Stage, quick: bool = False) -> Procedure[Check]:
             else:
                 yield from _show_dot(link, stage, block, "validation", stage.at(*shares), TARGET_S)
         yield from clear(link, stage, block)
-    return (yield from outcome(link, stage, block))
+    return block
 
 
-def drift_check(link: Link, stage: Stage, correct: bool = False) -> Procedure[Check]:
-    """One dot in the middle; it needs no keys. With `correct`, its offset is taken off later gaze."""
+def _drift_target(link: Link, stage: Stage) -> Procedure[int]:
     middle = stage.at(0.5, 0.5)
     warning = stage.scene("instruction", stage.text(stage.texts["drift"], 0.42), *dot(stage, middle, 0), text="drift")
     yield from hold(warning, DRIFT_WARNING_S)
     with open_block(link) as block:
         yield from _show_dot(link, stage, block, "drift", middle, DRIFT_S)
         yield from clear(link, stage, block)
-    return (yield from outcome(link, stage, block, correct))
+    return block
 
 
 def _show_dot(link: Link, stage: Stage, block: int, kind: str, place: Point, duration_s: float) -> Procedure[None]:

@@ -47,6 +47,9 @@ class Link(Protocol):
     def preview(self) -> Preview | None:
         """None before the first frame."""
 
+    def camera_away(self) -> bool:
+        """Whether the camera is in a gap. It is asked at every refresh."""
+
     def pick_face(self) -> None:
         """Forget who was being followed."""
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 
+from rtgaze.procedures.camera_gap import with_camera
 from rtgaze.procedures.link import Link, Preview, Problem
 from rtgaze.procedures.scene import Image, Procedure, Rectangle, Scene, Shape
 from rtgaze.procedures.stage import Stage
@@ -18,6 +19,10 @@ def position(link: Link, stage: Stage, quick: bool, pick_face: bool) -> Procedur
 
     With `pick_face`, whoever sits down becomes the participant: the experimenter may have been there first.
     """
+    return with_camera(link, stage, lambda: _mirror(link, stage, quick, pick_face))
+
+
+def _mirror(link: Link, stage: Stage, quick: bool, pick_face: bool) -> Procedure[None]:
     recent: deque[tuple[float, tuple[Problem, ...]]] = deque()
     first = flip = yield _scene(stage, None, [], quick)
     faceless = faulty = first.time  # when each was last so

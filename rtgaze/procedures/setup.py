@@ -5,6 +5,7 @@ from itertools import count
 
 from rtgaze.check import Check
 from rtgaze.procedures.calibration import full_calibration, quick_calibration
+from rtgaze.procedures.camera_gap import LONG_STEP_PATIENCE_S, with_camera
 from rtgaze.procedures.checks import validate
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.measure import measure_distance, measure_screen
@@ -44,11 +45,15 @@ def recalibrate(link: Link, stage: Stage, quick: bool = False) -> Procedure[Chec
 
 
 def _until_accepted(link: Link, stage: Stage, quick: bool, pick_face: bool) -> Procedure[Check | None]:
+    def targets() -> Procedure[int]:
+        with open_block(link) as block:
+            yield from (quick_calibration if quick else full_calibration)(link, stage, block)
+        return block
+
     for attempt in range(QUICK_TRIES) if quick else count():
         if attempt:
             yield from position(link, stage, quick, pick_face)
-        with open_block(link) as block:
-            yield from (quick_calibration if quick else full_calibration)(link, stage, block)
+        block = yield from with_camera(link, stage, targets, LONG_STEP_PATIENCE_S)
         try:
             fit = yield from outcome(link, stage, block)
         except GeneratorExit:

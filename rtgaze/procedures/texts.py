@@ -48,6 +48,8 @@ TEXTS: Mapping[str, str] = {
     "validation": "Sit comfortably. Look at the middle of each dot until it moves.",
     "drift": "Look at the dot.",
     "wait": "One moment…",
+    "camera_away": "The camera has stopped. Please call the experimenter.\nWe go on as soon as it is back.",
+    "camera_back": "The camera is back. The last step begins again.",
     "refused": "That did not work.",
     "accuracy": "Accuracy",
     "precision_raw": "Precision (RMS), raw",

@@ -265,3 +265,18 @@ def test_a_restarted_tracker_is_picked_up_and_no_other_is(camera, clip, tmp_path
             assert tracker.status().screen == SCREEN
     texts = Recording(tmp_path / "out-part2").markers()["text"].tolist()
     assert (texts[0], json.loads(texts[1])) == ("meanwhile", {"event": "tracker restarted"})
+
+
+def test_targets_that_the_caller_draws_are_refused_once_the_camera_stops(camera):
+    with serving(camera.path), rtgaze.connect() as tracker:
+        drawn = []
+
+        def unplug(x, y):
+            drawn.append((x, y))
+            camera.plugged.clear()
+            wait_until(lambda: tracker.problem)
+
+        assert "no frames" in tracker.calibrate(unplug, duration_s=0.05).refused
+        assert len(drawn) == 1
+        wait_until(tracker.checks)
+        assert tracker.checks()[0].discarded

@@ -35,9 +35,11 @@ def perform(monkeypatch):
     for name in ("recalibrate", "validate"):
         monkeypatch.setattr(session, name, lambda *_, name=name: (s for s in [Scene((0, 0, 0), (), f"battery {name}")]))
 
-    def run(plan, refresh_hz=60, screen=SCREEN):
+    def run(plan, refresh_hz=60, screen=SCREEN, away=lambda time_s: False):
         markers, shown, clock = [], [], count()
-        link = SimpleNamespace(mark=lambda text, time_s: markers.append((time_s, text)))
+        link = SimpleNamespace(
+            mark=lambda text, time_s: markers.append((time_s, text)), camera_away=lambda: away(shown[-1][0])
+        )
 
         def show(scene):
             shown.append((next(clock) / refresh_hz, scene))
@@ -143,3 +145,16 @@ def test_every_task_is_drawn_in_the_real_window_where_its_marker_says(display, m
         assert box.height == pytest.approx(sizes_px.get(task, box.height), abs=2.5), marker
         assert task != "zones" or (box.size < frame_px(screen).size / 4).all()
     assert [tasks[task] for task in FULL] == [13, 16, 1, 12, 1]
+
+
+@pytest.mark.parametrize("task", ["fixation", "zones", "pursuit", "blinks", "viewing"])
+def test_a_stimulus_that_a_camera_gap_cuts_short_comes_again_and_counts_once(perform, task):
+    plan = Plan({task: 2}, 1, 0, PICTURES)
+    whole = presentations(perform(plan)[0], task)
+    gone_s = whole["start"][0] + 0.1
+    log, shown = perform(plan, away=lambda time_s: gone_s < time_s < gone_s + 20)
+    waiting = {scene.marker for time_s, scene in shown if gone_s + 3.1 < time_s < gone_s + 20}
+    assert waiting == {"battery interrupted"}
+    again = presentations(log, task)
+    assert again.eval("stop - start").tolist() == pytest.approx(whole.eval("stop - start").tolist(), rel=0.15)
+    assert (again["start"][0] < gone_s) == (task == "viewing")  # a picture is seen once only

@@ -34,7 +34,8 @@ FIGURES = {"error_px": 30, "error_deg": 0.8, "raw_rms_deg": 0.5, "rms_deg": 0.2,
 class Lab:
     """Both the link and the window. `keys(lab)` is the participant; `outcomes` changes the results of some blocks."""
 
-    def __init__(self, keys=None, outcomes=(), view=lambda lab: GOOD_VIEW):
+    def __init__(self, keys=None, outcomes=(), view=lambda lab: GOOD_VIEW, gap_s=(0, 0)):
+        self._gap_s = gap_s
         self._keys, self._outcomes, self._view = keys or obedient, dict(outcomes), view
         self.time, self.age_s, self.scene, self.about = 0.0, 0.0, None, {}
         self.shown, self.blocks, self.calls = {}, {}, defaultdict(list)
@@ -79,6 +80,9 @@ class Lab:
 
     def preview(self):
         return self._view(self)
+
+    def camera_away(self):
+        return self._gap_s[0] < self.time < self._gap_s[1]
 
     def __getattr__(self, name):
         return lambda *arguments: self.calls[name].append(arguments)
@@ -286,3 +290,29 @@ def test_procedures_import_no_toolkit_and_no_vision():
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "rtgaze.procedures.checks" in modules
     assert not modules & {"pygame", "cv2", "onnxruntime", "av", "rtgaze.vision"}
+
+
+@pytest.mark.parametrize(("step", "given_up"), [("preview", []), ("letter", [1]), ("validation", [2])])
+def test_the_set_up_waits_for_a_camera_that_stops_and_repeats_the_step(full, step, given_up):
+    gone_s = min(time for time, scene in full.shown.items() if f'"name": "{step}"' in (scene.marker or "")) + 0.1
+    lab = Lab(gap_s=(gone_s, gone_s + 200))
+    assert lab.run(set_up(lab, STAGE)).block == 2 + len(given_up)
+    waiting = [scene for time, scene in lab.shown.items() if gone_s + 1.2 < time < gone_s + 200]
+    assert words(waiting) == TEXTS["camera_away"]
+    assert [block for (block,) in lab.calls["cancel"]] == given_up
+    assert [len(lab.blocks[block]) for block, _ in lab.calls["finish"]] == pytest.approx(
+        [len(targets) for targets in full.blocks.values()], abs=2
+    )
+    assert not lab.calls["discard"]
+
+
+def test_a_hiccup_does_not_repeat_a_calibration():
+    lab = Lab(gap_s=(10, 10.5))
+    assert lab.run(set_up(lab, STAGE)).block == 2
+    assert not lab.named("camera_away")
+
+
+def test_no_drift_is_corrected_from_a_dot_that_the_camera_missed():
+    lab = Lab(no_keys, gap_s=(2, 2.3))
+    lab.run(drift_check(lab, STAGE, correct=True))
+    assert (lab.calls["cancel"], lab.calls["finish"]) == ([(1,)], [(2, True)])

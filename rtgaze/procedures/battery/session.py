@@ -24,13 +24,13 @@ def battery(link: Link, stage: Stage, plan: Plan, beep: Beep | None, quick: bool
     pictures = rng.sample(sorted(plan.pictures), len(plan.pictures))
 
     def trial(task: str, number: int) -> Procedure[None]:
-        run = Run(stage, rng, number)
+        run = Run(link, stage, rng, number)
         if task == "viewing":
             name = pictures[number - 1] if number else ""
             yield from tasks.viewing(run, name, plan.pictures.get(name))
         elif task == "blinks":
             assert beep is not None
-            yield from tasks.blinks(run, beep, link.mark)
+            yield from run.filmed(tasks.blinks, run, beep, link.mark)
         else:
             yield from {"fixation": tasks.fixation, "zones": tasks.zones, "pursuit": tasks.pursuit}[task](run)
         yield run.scene("rest")

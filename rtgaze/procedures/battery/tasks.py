@@ -20,6 +20,8 @@ from rtgaze.procedures.battery.geometry import (
     ramp_px,
     zone_box,
 )
+from rtgaze.procedures.camera_gap import with_camera
+from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Flip, Image, Pixels, Point, Procedure, Scene, Shape
 from rtgaze.procedures.stage import Stage
 from rtgaze.procedures.steps import ask
@@ -43,6 +45,7 @@ PAUSE_S, JITTER_S = 1.4, 0.2
 class Run:
     """One trial: its number, and what it draws on."""
 
+    link: Link
     stage: Stage
     rng: random.Random
     trial: int
@@ -54,6 +57,10 @@ class Run:
     def shuffled(self, items: Sequence[Item]) -> list[Item]:
         return self.rng.sample(items, len(items) if self.trial else PRACTICE_ITEMS)
 
+    def filmed(self, step: Callable[..., Procedure[object]], *arguments: object) -> Procedure[object]:
+        """`step` begins again after a gap in the camera's frames. The marker voids the stimulus that was up."""
+        return with_camera(self.link, self.stage, lambda: step(*arguments), marker="battery interrupted")
+
     def scene(self, name: str, shapes: Sequence[Shape] = (), place: Point | None = None, **values: object) -> Scene:
         where = {"x": round(place[0], 1), "y": round(place[1], 1)} if place else {}
         marker = format_marker(f"battery {name}", trial=self.trial, **values, **where)
@@ -63,18 +70,25 @@ class Run:
 def fixation(run: Run) -> Procedure[None]:
     """The measured time opens when the participant says that the eye has arrived."""
     frame = frame_px(run.stage.screen)
-    for item, shares in run.shuffled(list(enumerate(TARGET_SHARES, 1))):
+
+    def target(item: int, shares: Point) -> Procedure[None]:
         x, y = frame.point(shares).round().tolist()
         shapes = figures.fixation_target(run.stage, (x, y))
         yield from ask(run.scene("target", shapes, (x, y), item=item))
         yield from present(run.scene("fixation", shapes, (x, y), item=item), FIXATION_S)
 
+    for item, shares in run.shuffled(list(enumerate(TARGET_SHARES, 1))):
+        yield from run.filmed(target, item, shares)
+
 
 def zones(run: Run) -> Procedure[None]:
-    for item in run.shuffled(range(1, ZONES_ACROSS**2 + 1)):
+    def pattern(item: int) -> Procedure[None]:
         zone = zone_box(frame_px(run.stage.screen), item)
         yield from present(run.scene("gap"), ZONE_GAP_S)
         yield from present(run.scene("zones", figures.rangoli(run.stage, zone), (zone.x, zone.y), item=item), ZONE_S)
+
+    for item in run.shuffled(range(1, ZONES_ACROSS**2 + 1)):
+        yield from run.filmed(pattern, item)
 
 
 def viewing(run: Run, name: str, pixels: Pixels | None) -> Procedure[None]:
@@ -85,15 +99,16 @@ def viewing(run: Run, name: str, pixels: Pixels | None) -> Procedure[None]:
         box = box.fitted(pixels.width, pixels.height)
         shapes = [Image(run.centre, (box.width, box.height), pixels)]
     size = {"width": round(box.width, 1), "height": round(box.height, 1)}
-    yield from present(run.scene("cross", figures.cross(run.stage, run.centre), run.centre), CROSS_S)
+    yield from run.filmed(present, run.scene("cross", figures.cross(run.stage, run.centre), run.centre), CROSS_S)
+    # Never repeated, as a second look at a picture is not like the first.
     yield from present(run.scene("viewing", shapes, run.centre, image=name, **size), PICTURE_S)
 
 
 def pursuit(run: Run) -> Procedure[None]:
     stage = run.stage
     resting = figures.pursuit_target(stage, run.centre)
-    for angle in run.shuffled(ANGLES_DEG):
-        delay_s = min(LEAST_DELAY_S + run.rng.expovariate(1 / MEAN_DELAY_S), LONGEST_DELAY_S)
+
+    def ramp(angle: int, delay_s: float) -> Procedure[None]:
         yield from ask(run.scene("target", resting, run.centre, item=angle))
         before = yield from present(run.scene("delay", resting, run.centre, item=angle), delay_s)
         since_s, first_s = 0.0, None
@@ -103,6 +118,10 @@ def pursuit(run: Run) -> Procedure[None]:
             first_s = flip.time if first_s is None else first_s
             # The next picture is drawn for the time at which it will appear.
             since_s, before = flip.time - first_s + _refresh_s(before, flip), flip
+
+    for angle in run.shuffled(ANGLES_DEG):
+        delay_s = min(LEAST_DELAY_S + run.rng.expovariate(1 / MEAN_DELAY_S), LONGEST_DELAY_S)
+        yield from run.filmed(ramp, angle, delay_s)
         end = ramp_px(stage.screen, angle, RAMP_S)
         yield from present(run.scene("hold", figures.pursuit_target(stage, end), end), HOLD_S)
 
