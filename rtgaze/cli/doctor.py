@@ -85,9 +85,7 @@ def _say_installation(say: Callable[[str], None]) -> None:
     say("Libraries: " + ", ".join(f"{library.__name__} {library.__version__}" for library in libraries))
     say("ONNX Runtime providers: " + ", ".join(runtime.onnxruntime.get_available_providers()))
     say(f"Models in {models_folder()}: {', '.join(p.stem for p in models_folder().glob('*.onnx')) or 'none'}")
-    say(
-        f"LSL configuration: {lab_configuration() or 'none'}"
-    )
+    say(f"LSL configuration: {lab_configuration() or 'none'}")
 
 
 def _say_stored_delays(say: Callable[[str], None]) -> None:

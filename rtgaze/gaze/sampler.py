@@ -33,11 +33,15 @@ class ScreenGaze:
             self._px_per_deg = screen.from_deg([1, 1]) - screen.centre_px
             self._filter = GazeFilter(tuple(gaze_map.calibration.noise_px / self._px_per_deg))
 
-    def update(self, time_s: float, observation: Observation | None) -> tuple[float, float, float, float]:
+    def update(
+        self, time_s: float, observation: Observation | None, predicted_px: np.ndarray | None = None
+    ) -> tuple[float, float, float, float]:
         """x, y, raw_x, raw_y. None, for a blink or a lost face, is a gap."""
         if self.map.calibration is None:
             return nan, nan, nan, nan
-        raw_px = self.map.calibration.predict([observation])[0] + self.map.drift_px
+        if predicted_px is None or observation is None:
+            predicted_px = self.map.calibration.predict([observation])[0]
+        raw_px = predicted_px + self.map.drift_px
         smooth_px = np.multiply(self._filter.update(time_s, *(raw_px / self._px_per_deg).tolist()), self._px_per_deg)
         return (*smooth_px.tolist(), *raw_px.tolist())
 
@@ -51,12 +55,20 @@ class Sampler:
     def forget_face(self) -> None:
         self._blinks = BlinkDetector(self._signal)
 
-    def sample(self, frame: int, time_s: float, observation: Observation | None, gaze_map: GazeMap) -> Sample:
+    def sample(
+        self,
+        frame: int,
+        time_s: float,
+        observation: Observation | None,
+        gaze_map: GazeMap,
+        predicted_px: np.ndarray | None = None,
+    ) -> Sample:
+        """`predicted_px` is the calibration's gaze, for a caller that has it from a batch."""
         if gaze_map != self._gaze.map:
             self._gaze = ScreenGaze(gaze_map)
         lids = self._blinks.update(time_s, observation)
         hidden = lids is not Lids.OPEN
-        gaze_px = self._gaze.update(time_s, None if hidden else observation)
+        gaze_px = self._gaze.update(time_s, None if hidden else observation, predicted_px)
         if observation is None:
             return Sample(time_s, frame)
         unmeasured = hidden or (gaze_map.calibration is not None and not isfinite(gaze_px[0]))

@@ -1,8 +1,11 @@
 """From stored observations to the tables of samples and events."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import groupby, islice, repeat
 from pathlib import Path
+
+import numpy as np
 
 from rtgaze.event import Event
 from rtgaze.events.detectors import ON_IMAGES
@@ -15,6 +18,8 @@ from rtgaze.recording.recording import Recording
 from rtgaze.recording.rows import TableWriter
 from rtgaze.sample import Sample
 from rtgaze.settings import BlinkSignal, Detector
+
+BATCH = 256  # frames whose gaze is predicted at once
 
 
 def write_outputs(
@@ -41,10 +46,15 @@ def write_outputs(
 
 def _samples(store: Store, map_of: Callable[[FrameRow], GazeMap], signal: BlinkSignal) -> Iterator[Sample]:
     sampler = Sampler(signal)
-    for (row, observation, new_face), _ in store.frames():
-        if new_face:
-            sampler.forget_face()
-        yield sampler.sample(row.frame, row.time, observation, map_of(row))
+    for gaze_map, frames in groupby((seen for seen, _ in store.frames()), lambda seen: map_of(seen.row)):
+        while batch := list(islice(frames, BATCH)):
+            places_px: Iterable[np.ndarray | None] = repeat(None)
+            if gaze_map.calibration and not store.replay:  # a batch may round otherwise than the live run did
+                places_px = gaze_map.calibration.predict([seen.observation for seen in batch])
+            for (row, observation, new_face), place_px in zip(batch, places_px, strict=False):
+                if new_face:
+                    sampler.forget_face()
+                yield sampler.sample(row.frame, row.time, observation, gaze_map, place_px)
 
 
 def _written(samples: Iterator[Sample], path: Path) -> Iterator[Sample]:

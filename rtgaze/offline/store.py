@@ -80,7 +80,7 @@ class Store:
     """Every frame of the recording or, to `replay`, those used live. One that the video lacked has no face."""
 
     def __init__(self, folder: Path, recording: Recording, model: str, replay: bool) -> None:
-        self._path, self._recording, self._model = folder / RECORDS, recording, model
+        self._path, self._recording, self._model, self.replay = folder / RECORDS, recording, model, replay
         index, frames = read_archive(folder / INDEX), recording.frames()
         self._wanted = (frames["used"] == 1).to_numpy() | (not replay)
         stored = frames["frame"][self._wanted].isin(index["frames"]).to_numpy()

@@ -16,7 +16,8 @@ class TableWriter:
         self._writer.writerow(columns)
 
     def write(self, row: Iterable[object]) -> None:
-        self._writer.writerow([_cell(value) for value in row])
+        """NaN becomes an empty cell."""
+        self._writer.writerow([safe_text(v) if isinstance(v, str) else v if v == v else "" for v in row])
 
     def close(self) -> None:
         self._file.close()
@@ -29,9 +30,3 @@ def safe_text(text: str) -> str:
 def plain_text(cell: str) -> str:
     """The text that was written."""
     return cell.removeprefix("'")
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return safe_text(value)
-    return "" if value != value else value  # NaN
