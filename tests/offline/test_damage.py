@@ -137,6 +137,14 @@ def test_damaged_frames_and_those_that_lean_on_them_are_gaps_until_the_video_is_
     assert clips.process(recording).frames_missing == 0
 
 
+def test_events_are_not_sought_in_a_video_that_has_lost_frames(recorded, tmp_path):
+    video = shutil.copytree(recorded / "processed", tmp_path / "p1") / "video.mkv"
+    video.write_bytes(DAMAGE["cut"](video.read_bytes()))
+    (source,) = sources_of(Recording(tmp_path / "p1"), "p1")
+    with pytest.raises(RtgazeError, match="has lost frame"):
+        source.events("siegfried")
+
+
 def test_edited_targets_are_read_to_their_last_line_and_remarked_on(recorded, tmp_path):
     path = shutil.copytree(recorded / "live", tmp_path / "p1") / "targets.csv"
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().rstrip())
