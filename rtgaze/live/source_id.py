@@ -32,4 +32,6 @@ def claimed_source_id(identity: str) -> Iterator[str]:
     try:
         yield source_id
     finally:
+        with suppress(OSError):  # Windows refuses, and there the release removes it
+            Path(lock.lock_file).unlink()
         lock.release()
