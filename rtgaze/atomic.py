@@ -13,7 +13,6 @@ from rtgaze.errors import RtgazeError
 UNFINISHED = ".unfinished"  # in plain view, since what a killed import leaves holds face video
 DRAFT = "draft"
 LOCK = ".lock"
-LOCK_WAIT_S = 0.5  # another command may only be looking whether the lock is free
 
 
 @contextmanager
@@ -28,9 +27,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(folder: Path, busy: str) -> Iterator[None]:
+def locked(folder: Path, busy: str, wait_s: float = 0) -> Iterator[None]:
     """`busy` is the error if another process has the folder. The system frees a killed one's lock."""
-    lock = FileLock(folder / LOCK, LOCK_WAIT_S, thread_local=False)
+    lock = FileLock(folder / LOCK, wait_s, thread_local=False)
     try:
         lock.acquire()
     except Timeout as error:

@@ -71,7 +71,7 @@ def _write_tables(source: Source, out: Path, format: Format, units: Units) -> Pa
         if format == "csv":
             write_table(table, out / place / f"{name}.csv")
         else:
-            table.to_parquet(out / place / f"{name}.parquet", index=False)
+            (out / place / f"{name}.parquet").write_bytes(table.to_parquet(index=False))  # Arrow refuses some paths
     manifest = source.recording.manifest
     about = manifest.model_dump(mode="json", include={"rtgaze", "labels", "screen", "imported"})
     about |= {"source": source.file.as_posix(), "model": source.networks, "settings": asdict(source.settings)}

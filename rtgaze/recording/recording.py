@@ -27,6 +27,7 @@ from rtgaze.recording.whole_tables import parse_table, whole_rows
 from rtgaze.sample import Sample
 from rtgaze.targets import BLOCK_KINDS, Target
 
+LOCK_WAIT_S = 0.5  # another command may only be looking, as this one is
 MAX_HOURS = 48
 MAX_TABLE_BYTES = 2 * 10**9  # that many hours of samples at 30 Hz
 BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")
@@ -42,7 +43,8 @@ class Recording:
     def require_ended(self) -> None:
         if self.manifest.summary is None and (self.folder / LOCK).exists():
             # Where no lock can be written, no recording can.
-            with suppress(OSError), locked(self.folder, f"{self.folder} is still being recorded. Wait until it ends."):
+            busy = f"{self.folder} is still being recorded. Wait until it ends."
+            with suppress(OSError), locked(self.folder, busy, LOCK_WAIT_S):
                 self.manifest = self._read_manifest()
 
     def remarks(self, name: str) -> list[str]:

@@ -114,6 +114,12 @@ def test_a_recording_is_refused_until_it_has_ended(long_video, tmp_path):
     assert analyze([tmp_path / "p1"]).tables["recordings"]["ended"][0] == "cleanly"
 
 
+def test_a_folder_whose_name_is_not_unicode_is_exported(recording, tmp_path):
+    old = recording.rename(tmp_path / os.fsdecode(b"M\xfcller"))
+    export_all([old], out := old / "out", "parquet", "px", None)
+    assert len(list(out.glob("M*ller/*.parquet"))) == 3
+
+
 def test_a_full_disk_leaves_everything_as_it_was(recording, short_clip, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.dont_write_bytecode", True)  # or a late import would leave half a .pyc
     write_analysis(analysis := analyze([recording]), tmp_path / "analysis")
