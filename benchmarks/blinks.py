@@ -20,7 +20,7 @@ Clips = Mapping[str, Sequence[Observation | None]]
 STILL_FRAMES = 3
 # Every mix of start, restless, end and hold_s.
 TRIED: dict[BlinkSignal, list[tuple[float, ...]]] = {
-    "network": [(0.15, 0.22, 0.35), (4, 7, 10), (0.1, 0.2, 0.3), (0.05, 0.08)],
+    "network": [(0.15, 0.25, 0.35), (4, 7, 10), (0.1, 0.2, 0.3), (0.05, 0.08)],
     "ear": [(0.06, 0.09, 0.12, 0.15), (0, 4), (0.0, 0.1, 0.2, 0.35), (0.02, 0.05, 0.08)],
 }
 GRIDS = {

@@ -31,7 +31,7 @@ class Thresholds(NamedTuple):
     log_odds: float = 0.0  # the depth that a step in closure's log odds is worth; they do not rise on looking down
 
 
-THRESHOLDS = {"network": Thresholds(0.22, 7.0, 0.2, 0.08, 0.6, 0.08), "ear": Thresholds(0.09, 0.0, 0.2, 0.08, 0.15)}
+THRESHOLDS = {"network": Thresholds(0.25, 7.0, 0.2, 0.08, 0.6, 0.08), "ear": Thresholds(0.09, 0.0, 0.2, 0.08, 0.15)}
 BASELINE_S = 1.0
 BASELINE_FRAMES = 9  # at least, however slow the camera
 RESTLESS_S = 5.0

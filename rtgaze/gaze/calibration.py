@@ -14,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 from rtgaze.errors import RtgazeError
 from rtgaze.gaze import calibration_file, few_shot, geometric, polynomial
 from rtgaze.gaze.condense import MAX_ROWS, condense, default_groups
+from rtgaze.gaze.covered import KnownEyes, an_eye_is_covered, known_eyes
 from rtgaze.gaze.selection import on_target, runs
 from rtgaze.observation import Observation, to_records
 from rtgaze.screen import Screen
@@ -77,11 +78,11 @@ class Calibration:
         return _fit(screen, faces[0].model, faces[0].image_size, mapping, records[keep], targets[kept], numbers)
 
     def predict(self, observations: Sequence[Observation | None]) -> np.ndarray:
-        """(n, 2) screen pixels, never clipped; NaN without a face, or where neither eye can be read."""
+        """(n, 2) screen pixels, never clipped; NaN without a face, with a covered eye, or with no readable one."""
         gaze_px = np.full((len(observations), 2), np.nan)
-        if faces := [o for o in observations if o is not None]:
-            _require_alike(faces, self.model, self.image_size)
-            found = [o is not None for o in observations]
+        _require_alike([o for o in observations if o is not None], self.model, self.image_size)
+        found = [o is not None and not an_eye_is_covered(o, self._eyes) for o in observations]
+        if faces := [o for o, usable in zip(observations, found, strict=True) if o and usable]:
             gaze_px[found] = _predict(self.mapping, self.parameters, to_records(faces), self._typical)
         return gaze_px
 
@@ -128,6 +129,10 @@ class Calibration:
     @cached_property
     def _typical(self) -> Screen:
         return self.screen.or_typical()
+
+    @cached_property
+    def _eyes(self) -> KnownEyes:
+        return known_eyes(self.records)
 
     def _by_group(self, errors: np.ndarray) -> np.ndarray:
         groups = self.held_out[:, 0]

@@ -8,8 +8,8 @@ from rtgaze.gaze.selection import rough_aim_deg, runs
 from rtgaze.observation import Observation, to_records
 from rtgaze.targets import Target
 
-# The lag holds both the eye's and the camera's delay.
-LAGS_S = np.arange(0, 0.31, 0.01)
+# The eye's lag, and the camera's delay unless that was measured. An eye can also run a little ahead.
+LAGS_S = np.arange(-0.05, 0.31, 0.01)
 PURSUIT_ONSET_S = 0.5  # the eye is still catching up
 PURSUIT_BREAK_S = 0.2
 # Saxena et al. keep half-second windows in which gaze and target correlate above 0.2.

@@ -13,6 +13,9 @@ POINTS = 468
 SIDE_PX = 192
 MARGIN = 1.5  # the crop that the network was trained on, in face sizes
 OUTER_CORNERS = (33, 263)
+# The network's points wander in a face that is dimmer than this, in grey levels, so the crop is brightened.
+DIM, DARKEST = 70, 5
+MIDDLE = slice(SIDE_PX // 4, 3 * SIDE_PX // 4)
 
 
 class Region(NamedTuple):
@@ -53,6 +56,9 @@ def fit_mesh(image: np.ndarray, region: Region) -> tuple[np.ndarray, float]:
     to_frame = np.array([[cos, -sin, x0], [sin, cos, y0]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(image, to_frame, (SIDE_PX, SIDE_PX), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    level = sum(cv2.mean(crop[MIDDLE, MIDDLE])) / 3
+    if level < DIM:
+        crop = cv2.convertScaleAbs(crop, alpha=DIM / max(level, DARKEST))
     points, logit = session("face_mesh").run(None, {"image": crop[None]})
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, scale]])
     return points.reshape(-1, 3) @ turn + (x0, y0, 0), 0.5 + 0.5 * math.tanh(logit[0] / 2)

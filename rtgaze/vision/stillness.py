@@ -1,4 +1,4 @@
-"""Carry the mesh over to a frame in which the face, or its lids, have moved by no more than a pixel or so.
+"""Carry the mesh over to a frame in which the face, or its lids, have moved by a fraction of a pixel.
 
 The eyes and nose are compared with their picture when the mesh ran, by one step of Lucas and Kanade's method.
 A blink, a turn, a hand or a noisy camera leaves a difference that no shift explains.
@@ -18,7 +18,7 @@ from rtgaze.vision.mesh import OUTER_CORNERS
 WIDTH_PX, HEIGHT_PX = 56, 36
 CORNERS_PX = 40  # between the eyes' outer corners, roughly
 ABOVE_EYES_PX = 13
-LARGEST_SHIFT_PX = 0.6  # one step measures only what is smaller than the blur
+LARGEST_SHIFT_PX = 0.15  # a slow turn looks like a shift; at 0.6, gaze was 3% worse
 LARGEST_LID_PX = 0.25
 
 LARGEST_GAIN = 0.1

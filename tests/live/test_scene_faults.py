@@ -65,12 +65,13 @@ def test_a_face_that_leaves_gives_a_gap_that_is_no_blink_and_that_no_fixation_sp
 
 
 @pytest.mark.parametrize("corners", [[33, 133], [263, 362]], ids=["right", "left"])
-def test_a_hand_over_one_eye_is_no_blink_and_lowers_the_confidence(watch, corners):
+def test_a_hand_over_one_eye_gives_a_gap_that_is_no_blink(watch, corners):
     x, y = face_px()[corners].mean(axis=0).astype(int).tolist()
     skin = images()[0][y + 35, x].tolist()
     samples, _ = watch(lambda image, _: cv2.ellipse(image, (x, y + 15), (32, 55), 0, 0, 360, skin, -1))
     assert not samples["blink"].any()
-    assert samples["confidence"].mean() < 0.9
+    assert samples[["x", "raw_x"]].isna().all(axis=None)
+    assert not samples["confidence"].any()
 
 
 def test_someone_who_walks_behind_changes_nothing(watch, data):
@@ -88,7 +89,7 @@ def test_someone_who_walks_behind_changes_nothing(watch, data):
     assert (samples["error_deg"] < 2.5).all()
 
 
-LIGHTS = {"dimmer": 0.4, "brighter": 1.7, "from one side": np.linspace(0.2, 1.6, 640)[:, None]}
+LIGHTS = {"dimmer": 0.4, "much dimmer": 0.2, "brighter": 1.7, "from one side": np.linspace(0.2, 1.6, 640)[:, None]}
 
 
 @pytest.mark.parametrize("gain", LIGHTS.values(), ids=LIGHTS)

@@ -22,10 +22,10 @@ def moved(image, x_px, y_px, turn_deg=0):
 
 
 @pytest.mark.parametrize("gain", [1, 1.05])
-@pytest.mark.parametrize("shift_px", [(0, 0), (0.5, 0), (0, -0.5), (-0.4, 0.3)])
+@pytest.mark.parametrize("shift_px", [(0, 0), (0.2, 0), (0, -0.2), (-0.15, 0.1)])
 def test_a_small_shift_is_measured_whatever_the_exposure_does(face, shift_px, gain):
     later = cv2.convertScaleAbs(moved(face[0], *shift_px), alpha=gain)
-    assert np.abs(carried_points(take_snapshot(*face), later) - face[1] - (*shift_px, 0)).max() < 0.1
+    assert np.abs(carried_points(take_snapshot(*face), later) - face[1] - (*shift_px, 0)).max() < 0.06
 
 
 def test_lids_that_sink_a_little_lower_the_aspect_ratio(face):
@@ -46,7 +46,7 @@ def one_eye_covered(image, points):
 @pytest.mark.parametrize(
     "change",
     [
-        pytest.param(lambda image, _: moved(image, 4, 0), id="a larger shift"),
+        pytest.param(lambda image, _: moved(image, 1, 0), id="a larger shift"),
         pytest.param(lambda image, _: moved(image, 0, 0, 3), id="a roll"),
         pytest.param(one_eye_covered, id="a lid or a finger"),
         pytest.param(lambda image, _: np.zeros_like(image), id="the light goes out"),
@@ -70,7 +70,7 @@ def test_holding_the_mesh_spares_runs_and_keeps_to_what_they_would_give(data, cl
     monkeypatch.setattr(follow, "fit_mesh", lambda *arguments: runs.append(1) or fit_mesh(*arguments))
     holding, never = FaceFollower(), FaceFollower()
     held = np.array([holding.follow(image, n / 30).points for n, image in enumerate(images)])
-    assert len(images) / 8 < len(runs) < 0.7 * len(images)
-    fresh = np.array([never.follow(image, n * follow.LONGEST_HOLD_S).points for n, image in enumerate(images)])
+    assert len(images) / 4 < len(runs) < 0.7 * len(images)
+    fresh = np.array([never.follow(image, 2 * n * follow.LONGEST_HOLD_S).points for n, image in enumerate(images)])
     assert np.abs(held - fresh)[:, CORNERS, :2].mean() < 0.15
     assert np.abs([aspect_ratios(a) - aspect_ratios(b) for a, b in zip(held, fresh, strict=True)]).max() < 0.04
