@@ -18,7 +18,7 @@ def face():
 
 def moved(image, x_px, y_px, turn_deg=0):
     matrix = cv2.getRotationMatrix2D((320, 240), turn_deg, 1) + np.array([[0, 0, x_px], [0, 0, y_px]])
-    return cv2.warpAffine(image, matrix, image.shape[1::-1], flags=cv2.INTER_CUBIC)
+    return cv2.warpAffine(image, matrix, image.shape[1::-1], flags=cv2.INTER_LINEAR)
 
 
 @pytest.mark.parametrize("gain", [1, 1.05])
