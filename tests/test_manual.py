@@ -99,7 +99,10 @@ def test_commands_and_options_in_the_text_exist(page):
             name, *words = shlex.split(match[1] or match[2])
             command = CLI.commands[name]
             command.make_parser(typer.Context(command)).parse_args([*words, "VALUE"])  # which may be left unsaid
-        elif text.startswith("--") and page not in ("benchmarks.md", "method.md"):  # those describe other programs
+        elif text.startswith("--") and page not in (
+            "benchmarks.md",
+            "architecture.md",
+        ):  # those describe other programs
             assert text.split()[0] in {*options, "--help"}
         elif (match := re.match(r"python -m ((?:benchmarks|tools)\.[\w.]+)", text)) and "NAME" not in text:
             assert "__main__" in (ROOT / f"{match[1].replace('.', '/')}.py").read_text(encoding="utf-8")

@@ -14,6 +14,7 @@ from rtgaze.capture.source import KEEPABLE_CODECS, Frame, SourceInfo
 from rtgaze.errors import RtgazeError
 
 RATE_FROM_FRAMES = 60
+REORDERED = 16  # the most packets that can come ahead of an earlier frame's
 
 
 class VideoFile:
@@ -98,11 +99,11 @@ def _probe(path: Path) -> tuple[av.VideoFrame, list[float]]:
                 raise RtgazeError(f"{path} has no timestamps. Put the video in an MP4 or Matroska file.")
             times_s.append(float(packet.pts * packet.time_base))
             pictures = pictures or decode(stream, packet)
-            if pictures and len(times_s) >= RATE_FROM_FRAMES:
+            if pictures and len(times_s) >= RATE_FROM_FRAMES + REORDERED:
                 break
         pictures = pictures or decode(stream, None)
     if not pictures:
         raise RtgazeError(
             f"No frame of {path} can be decoded. Give a playable video, with frames of at most 4096x4096."
         )
-    return pictures[0], times_s
+    return pictures[0], sorted(times_s)[:RATE_FROM_FRAMES]

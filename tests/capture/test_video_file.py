@@ -1,5 +1,7 @@
 """Videos as people really have them, through tracking, recording and replay."""
 
+from contextlib import closing
+
 import av
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from rtgaze.live import tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
-from tests.clips import demo_images, process, write_video
+from tests.clips import DEMO, demo_images, process, write_video
 
 B_FRAMES = {"preset": "veryfast", "bf": "3"}
 FILES = {
@@ -86,3 +88,8 @@ def test_a_truncated_video_is_read_as_far_as_it_goes(tmp_path, clip):
 def test_a_video_without_timestamps_is_refused_rather_than_given_made_up_ones(tmp_path):
     with pytest.raises(rtgaze.RtgazeError, match="no timestamps"):
         rtgaze.track(write_video(tmp_path / "bare.h264", demo_images()[:5]))
+
+
+def test_the_rate_is_exact_where_packets_come_out_of_order():
+    with closing(VideoFile(DEMO / "participant.mp4")) as source:
+        assert (source.stream.codec_context.has_b_frames, source.info.fps) == (True, 30)
