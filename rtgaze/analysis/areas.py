@@ -1,5 +1,6 @@
 """Areas of interest, in screen pixels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,6 +47,26 @@ class Area:
         """The least width of the area's convex hull."""
         outline_deg = screen.offset_deg(self.outline(), self.box[:2])
         return float(np.ptp(outline_deg @ scipy.spatial.ConvexHull(outline_deg).equations[:, :2].T, axis=0).min())
+
+
+@dataclass(frozen=True)
+class RoleAreas:
+    """A trial's areas of one role as one, so that a look where they overlap counts once."""
+
+    role: str
+    areas: Sequence[Area]
+
+    @property
+    def name(self) -> str:
+        return self.role
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        return np.any([area.contains(points) for area in self.areas], axis=0)
+
+
+def by_role(areas: Sequence[Area]) -> list[RoleAreas]:
+    roles = dict.fromkeys(area.role for area in areas)
+    return [RoleAreas(role, [area for area in areas if area.role == role]) for role in roles]
 
 
 def least_width(accuracy: float, std: float = 0.0) -> float:

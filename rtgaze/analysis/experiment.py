@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from rtgaze.analysis.area_table import AreaTable, unplaced_roles
-from rtgaze.analysis.areas import Area
+from rtgaze.analysis.areas import Area, by_role
 from rtgaze.analysis.exclusions import Rules, kept
 from rtgaze.analysis.looks import AREA_MEASURES, looks_over_time, measure_areas
 from rtgaze.analysis.sides import SIDES
@@ -53,10 +53,12 @@ def experiment_tables(
     problems = pd.Series([_problem(trial, own) for trial, own in zip(trials, areas, strict=True)])
     table["excluded"] = table["excluded"].where(problems == "", problems)
     measures = measure_areas(gaze, fixations, timed, [areas[label] for label in timed.index])
+    roles = measure_areas(gaze, fixations, timed, [by_role(areas[label]) for label in timed.index])
     labels = table.drop(columns=["start", "stop", "onset", "data_loss"])
     return {
         "trials": table,
         "area_measures": labels.join(measures, how="inner").reset_index(drop=True),
+        "role_measures": labels.join(roles.drop(columns="area"), how="inner").reset_index(drop=True),
         "looks": looks_over_time(gaze, kept(table), [areas[label] for label in kept(table).index], design.bin_s),
         "areas": _sizes(areas, source),
     }

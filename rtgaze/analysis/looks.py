@@ -1,7 +1,8 @@
 """Looks at areas of interest: totals for each trial, and their course over time.
 
 `trials` has `start, stop` and `onset`, the time from which a trial is measured. `areas` holds each
-trial's areas, in the gaze's unit.
+trial's areas, in the gaze's unit. A sample stands for the time that is nearer to it than to any other, so that
+results do not depend on the frame rate.
 """
 
 import math
@@ -11,15 +12,15 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.areas import Area
+from rtgaze.analysis.areas import Area, RoleAreas, by_role
 from rtgaze.analysis.windows import cut
 
 AREA_MEASURES = ("dwell_s", "valid_s", "dwell_share", "fixations", "first_fixation_s", "looking_at_onset")
-COUNTS = ("looks", "valid", "missing", "outside", "trials")
+TOTALS = ("looks_s", "valid_s", "missing_s", "outside_s", "trials")
 
 
 def measure_areas(
-    gaze: pd.DataFrame, fixations: pd.DataFrame, trials: pd.DataFrame, areas: Sequence[Sequence[Area]]
+    gaze: pd.DataFrame, fixations: pd.DataFrame, trials: pd.DataFrame, areas: Sequence[Sequence[Area | RoleAreas]]
 ) -> pd.DataFrame:
     """One row for each trial and area, from the onset to the trial's stop, indexed by the trial's label.
 
@@ -37,7 +38,7 @@ def measure_areas(
     windows = cut(gaze, trials.assign(start=trials["onset"]))
     labels, rows = [], []
     for trial, own_areas, (time_s, points) in zip(trials.itertuples(), areas, windows, strict=True):
-        durations_s = np.diff(np.r_[trial.onset, time_s[1:], trial.stop])[: len(time_s)]
+        durations_s = np.diff(_edges_s(time_s, trial.onset, trial.stop))
         valid_s = durations_s[np.isfinite(points).all(axis=1)].sum()
         during = np.arange(np.searchsorted(latest_stops, trial.onset), np.searchsorted(starts, trial.stop))
         during = during[stops[during] > trial.onset]
@@ -57,30 +58,39 @@ def measure_areas(
 def looks_over_time(
     gaze: pd.DataFrame, trials: pd.DataFrame, areas: Sequence[Sequence[Area]], bin_s: float
 ) -> pd.DataFrame:
-    """Samples counted by the trials' `condition`, the areas' `role` and `time_s`, a bin's centre after the onset.
+    """Seconds summed by the trials' `condition`, the areas' `role` and `time_s`, a bin's centre after the onset.
 
-    `looks` lay in an area of the role, and `outside` in no area; both are among the `valid`, and `missing`
-    are the rest. Only trials with that role count, and `trials` says how many reached the bin.
+    `looks_s` lay in an area of the role, and `outside_s` in no area; both are part of `valid_s`, and `missing_s`
+    is the rest. Only trials with that role count, and `trials` says how many reached the bin.
     """
     parts = defaultdict(list)
     for trial, own_areas, (time_s, points) in zip(trials.itertuples(), areas, cut(gaze, trials), strict=True):
-        bins = np.floor(((time_s - trial.onset) / bin_s).round(6)).astype(int)
+        edges = ((_edges_s(time_s, trial.start, trial.stop) - trial.onset) / bin_s).round(6)  # in bins
+        borders = np.arange(math.floor(edges[0]), math.ceil(edges[-1]) + 1)
         valid = np.isfinite(points).all(axis=1)
-        inside: dict[str, np.ndarray] = {}
-        for area in own_areas:
-            inside[area.role] = inside.get(area.role, False) | area.contains(points)
+        inside = {role.name: role.contains(points) for role in by_role(own_areas)}
         outside = valid & ~np.any([*inside.values()], axis=0)
-        first_in_bin = np.diff(bins, prepend=bins[:1] - 1) > 0
         for role, looks in inside.items():
-            parts[trial.condition, role].append(np.c_[bins, looks, valid, ~valid, outside, first_in_bin])
+            seconds = [bin_s * _binned(flags, edges, borders) for flags in (looks, valid, ~valid, outside)]
+            parts[trial.condition, role].append(np.column_stack([borders[:-1], *seconds]))
     rows = []
     for (condition, role), blocks in parts.items():
-        stacked = np.vstack(blocks)
-        sums = pd.DataFrame(stacked[:, 1:]).groupby(stacked[:, 0]).sum()
-        rows += [(condition, role, round((number + 0.5) * bin_s, 6), *n) for number, *n in sums.itertuples()]
-    return with_proportion(pd.DataFrame(rows, columns=["condition", "role", "time_s", *COUNTS]))
+        bins = pd.DataFrame(np.vstack(blocks)).groupby(0)
+        totals = bins.sum().assign(trials=bins.size())
+        rows += [(condition, role, round((number + 0.5) * bin_s, 6), *n) for number, *n in totals.itertuples()]
+    return with_proportion(pd.DataFrame(rows, columns=["condition", "role", "time_s", *TOTALS]))
 
 
-def with_proportion(counts: pd.DataFrame) -> pd.DataFrame:
-    """`proportion` is `looks` over `valid`, and NaN for a bin with nothing valid."""
-    return counts.assign(proportion=counts["looks"] / counts["valid"].where(counts["valid"] > 0))
+def with_proportion(totals: pd.DataFrame) -> pd.DataFrame:
+    """`proportion` is `looks_s` over `valid_s`, and NaN for a bin with nothing valid."""
+    return totals.assign(proportion=totals["looks_s"] / totals["valid_s"].where(totals["valid_s"] > 0))
+
+
+def _edges_s(time_s: np.ndarray, start: float, stop: float) -> np.ndarray:
+    """(n + 1,) the limits of the times that n samples stand for."""
+    return np.r_[start, (time_s[:-1] + time_s[1:]) / 2, stop][: len(time_s) + 1]
+
+
+def _binned(flags: np.ndarray, edges: np.ndarray, borders: np.ndarray) -> np.ndarray:
+    """How much of each bin the flagged samples cover."""
+    return np.diff(np.interp(borders, edges, np.r_[0, np.cumsum(flags * np.diff(edges))])).round(9)

@@ -54,13 +54,12 @@ def breakdowns(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
         made["fixation_by_region"] = nested_mean(rows["fixation"], measures, [*PERSON, "region"], TRIAL)
     if "zones" in rows:
         made["zone_confusion"] = rows["zones"].groupby([*PERSON, "grid", "shown", "seen"]).size().reset_index(name="n")
-    if "area_measures" in rows:
-        # A role may cover several areas of a trial. Missing latencies stay out of the mean, and `fixated` counts them.
-        by_trial = rows["area_measures"].groupby([*PERSON, "condition", "role", "recording", "number"])
-        roles = by_trial[["dwell_s", "dwell_share", "fixations"]].sum(min_count=1)
-        by_role = roles.join(by_trial["first_fixation_s"].min()).groupby([*PERSON, "condition", "role"])
+    if "role_measures" in rows:
+        # Missing latencies stay out of the mean, and `fixated` counts the others.
+        by_role = rows["role_measures"].groupby([*PERSON, "condition", "role"])
         counts = {"trials": by_role["dwell_s"].count(), "fixated": by_role["first_fixation_s"].count()}
-        made["area_means"] = by_role.mean().assign(**counts).reset_index()
+        means = by_role[["dwell_s", "dwell_share", "fixations", "first_fixation_s"]].mean()
+        made["area_means"] = means.assign(**counts).reset_index()
     return made
 
 

@@ -1,4 +1,4 @@
-"""From recordings to tables. Every table says the `recording`, `participant` and `model` of its rows."""
+"""From recordings to the tables of a study: their own, stacked, and those that pool them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,25 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from rtgaze.analysis import overview
-from rtgaze.analysis.areas import least_width
-from rtgaze.analysis.battery import battery_tables, picture_box, picture_path, read_reference
-from rtgaze.analysis.battery_log import read_battery_log
+from rtgaze.analysis.battery import picture_box, picture_path, read_reference
 from rtgaze.analysis.exclusions import DEFAULT_RULES, Rules, kept
-from rtgaze.analysis.experiment import Design, experiment_tables
-from rtgaze.analysis.groups import nested_mean
-from rtgaze.analysis.looks import COUNTS, with_proportion
+from rtgaze.analysis.experiment import Design
+from rtgaze.analysis.looks import TOTALS, with_proportion
 from rtgaze.analysis.saliency import compare_maps
 from rtgaze.analysis.scores import breakdowns, group_tables, participant_scores
-from rtgaze.analysis.sides import SIDES, side_tables
 from rtgaze.analysis.source import LIVE, Source, named, sources_of
-from rtgaze.analysis.trials import cut_trials
+from rtgaze.analysis.source_tables import LABELS, TRIAL_TABLES, source_tables
 from rtgaze.errors import RtgazeError, naming
 from rtgaze.recording.recording import Recording
 
-LABELS = ["recording", "participant", "model"]
-TRIAL_TABLES = ("fixation", "zones", "viewing", "pursuit", "blink_trials", "trials")
-LATENCIES = ("first_fixation_s", "looking_at_onset", "onset_s", "change_point_onset_s", "latency_s", "pursuit_lag_s")
 LISTED = 8
 NO_DESIGN = Design()
 
@@ -41,6 +33,10 @@ class Analysis:
     examples: dict[str, Source] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def kept(self, name: str, model: str) -> pd.DataFrame:
         """A model's rows of a table that were not excluded; none if there is no such table."""
@@ -61,7 +57,8 @@ def analyze(folders: Sequence[Path], design: Design = NO_DESIGN, rules: Rules = 
     merits: dict[str, tuple[int, int]] = {}
     for name, folder in analysis.folders.items():
         try:
-            results = [(source, _tables(source, analysis)) for source in sources_of(Recording(folder), name)]
+            sources = sources_of(Recording(folder), name)
+            results = [(source, source_tables(source, design, rules, analysis.note)) for source in sources]
         except RtgazeError as error:
             analysis.failures[name] = naming(folder, error)
             continue
@@ -80,89 +77,8 @@ def analyze(folders: Sequence[Path], design: Design = NO_DESIGN, rules: Rules = 
     _note_small_areas(analysis)
     analysis.tables = {name: table for name, table in tables.items() if len(table)}
     if LIVE in analysis.examples and len(analysis.examples) > 1:
-        _note(analysis, "Processed and live recordings are summarised apart. Run `rtgaze process` on all to pool them.")
+        analysis.note("Processed and live recordings are summarised apart. Run `rtgaze process` on all to pool them.")
     return analysis
-
-
-def _tables(source: Source, analysis: Analysis) -> dict[str, pd.DataFrame]:
-    """One source's tables."""
-    design, rules = analysis.design, analysis.rules
-    for remark in source.remarks:
-        _note(analysis, remark)
-    events = source.events(design.events)
-    fixations = overview.placed_fixations(events)
-    tables = {
-        **overview.check_tables(source),
-        "events": events,
-        "fixations": fixations,
-        "blinks": overview.flagged_blinks(source.samples),
-    }
-    if "start" in set((log := read_battery_log(source.markers))["task"]):
-        tables |= battery_tables(source, log, rules)
-        if "end" not in set(log["task"]):
-            _note(analysis, f"The battery in {source.name} was cut short, and is analysed as far as it went.")
-    if trials := cut_trials(source.markers, source.samples["time"].iloc[-1]):
-        tables |= experiment_tables(source, trials, fixations, design, rules)
-        if design.areas and (ignored := design.areas.ignored_columns(trials)):
-            _note(analysis, f"Columns of the areas table that no trial has as a variable: {', '.join(ignored)}.")
-    elif design.areas or design.onset:
-        _note(analysis, f"{source.name} has no trial markers, and so no looks.")
-
-    if source.samples["raw_x"].isna().all():
-        tables |= _uncalibrated(source, tables.get("trials"), rules)
-    if source.recording.manifest.offset_estimated:
-        _note(
-            analysis,
-            "An estimated clock offset holds the reaction time, so latencies and looks over time are left out.",
-        )
-        tables = {
-            name: table.assign(**{c: float("nan") for c in LATENCIES if c in table})
-            for name, table in tables.items()
-            if name != "looks"
-        }
-
-    looking = [table for name, table in tables.items() if name in TRIAL_TABLES and name != "blink_trials"]
-    spans = pd.DataFrame([span for table in looking for span in _spans(table)])
-    row = overview.describe(source, spans.drop_duplicates())
-    row["events"] = design.events or source.detector
-    if "fixation" in tables and len(targets := kept(tables["fixation"])):
-        measures = ("accuracy_deg", "rms_deg", "std_deg", "filtered_rms_deg")
-        means = nested_mean(targets, measures, ["excluded"], ["trial"]).iloc[0]
-        row |= {**means[list(measures)], "accuracy_px": float("nan"), "measured_by": "fixation task"}
-    reason = rules.recording_reason(row["rate_hz"], row["face_missing"])
-    if "areas" in tables:
-        tables["areas"]["too_small"] = _too_small(tables["areas"], row)
-    if reason:
-        tables.pop("looks", None)
-        tables = {name: table.assign(excluded=f"its recording: {reason}") for name, table in tables.items()}
-    tables["recordings"] = pd.DataFrame([{**row, "excluded": reason}])
-    labels = dict(zip(LABELS, (source.name, source.participant, source.model), strict=True))
-    return {name: table.assign(**labels)[[*LABELS, *table]] for name, table in tables.items()}
-
-
-def _uncalibrated(source: Source, trials: pd.DataFrame | None, rules: Rules) -> dict[str, pd.DataFrame]:
-    screen = source.recording.manifest.screen
-    if trials is None:
-        return side_tables(source.samples, screen, pd.DataFrame())
-    timed = trials[trials["onset"] < trials["stop"]]
-    spans = timed.drop(columns=["start", "data_loss", "excluded"]).rename(columns={"onset": "start"})
-    tables = side_tables(source.samples, screen, spans)
-    # No trial has screen gaze, so only time beyond the frames is lost.
-    covered_s = (totals := tables["uncalibrated_totals"])[[f"{side}_s" for side in SIDES]].sum(axis=1)
-    timed = rules.apply(timed.assign(data_loss=(1 - covered_s / (totals["stop"] - totals["start"])).round(6).abs()))
-    trials = pd.concat([timed, trials.drop(timed.index)]).sort_index()
-    return tables | {"trials": trials, "uncalibrated_totals": totals.assign(excluded=timed["excluded"])}
-
-
-def _spans(table: pd.DataFrame) -> list[dict[str, float]]:
-    return table.loc[table["start"] < table["stop"], ["start", "stop"]].to_dict("records")
-
-
-def _too_small(areas: pd.DataFrame, recording: dict) -> pd.Series:
-    """1 or 0, and NaN where accuracy was not measured."""
-    ratio = areas["narrowest_deg"] / least_width(recording["accuracy_deg"], recording["std_deg"])
-    ratio = ratio.fillna(areas[["width", "height"]].min(axis=1) / least_width(recording["accuracy_px"]))
-    return (ratio < 1).astype(float).where(ratio.notna())
 
 
 def _note_small_areas(analysis: Analysis) -> None:
@@ -172,14 +88,13 @@ def _note_small_areas(analysis: Analysis) -> None:
     if len(small := areas[areas["too_small"] == 1]):
         names = small["area"].unique().tolist()
         listed = ", ".join(names[:LISTED]) + ", and others" * (len(names) > LISTED)
-        _note(
-            analysis,
+        analysis.note(
             "Too small for the measured accuracy (narrower than twice the accuracy and the STD together), in "
             f"{small['recording'].nunique()} of {areas['recording'].nunique()} recordings: {listed}. "
             "Looks at them will often be counted elsewhere.",
         )
     if areas["too_small"].isna().any():
-        _note(analysis, "Where accuracy was not measured, it is not known whether the areas are large enough.")
+        analysis.note("Where accuracy was not measured, it is not known whether the areas are large enough.")
 
 
 def _study_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
@@ -190,7 +105,7 @@ def _study_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         made |= group_tables(made["scores"])
     if "looks" in tables:
         keys = ["participant", "model", "condition", "role", "time_s"]
-        made["looks"] = with_proportion(tables["looks"].groupby(keys)[list(COUNTS)].sum().reset_index())
+        made["looks"] = with_proportion(tables["looks"].groupby(keys)[list(TOTALS)].sum().reset_index())
     return made
 
 
@@ -235,8 +150,3 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     # Without its empty columns, as pandas 2 warns of their type.
     table = pd.concat([t.dropna(axis=1, how="all") for t in tables], ignore_index=True).reindex(columns=columns)
     return table.fillna({"excluded": ""})
-
-
-def _note(analysis: Analysis, text: str) -> None:
-    if text not in analysis.notes:
-        analysis.notes.append(text)

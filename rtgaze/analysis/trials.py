@@ -41,6 +41,9 @@ def cut_trials(markers: pd.DataFrame, end_s: float) -> list[Trial]:
         words, variables = parse_marker(text)
         if words and words[0].casefold() in OPENERS:
             name, words = _name_and_event([*OPENERS[words[0].casefold()], *words[1:]])
+            if ended := _ended_trial(trials, name, words):
+                ended.variables.update(variables)
+                continue
             if words == ["end"]:
                 if current:
                     current.stop = time_s
@@ -56,6 +59,15 @@ def cut_trials(markers: pd.DataFrame, end_s: float) -> list[Trial]:
     if current:
         current.stop = max(end_s, current.start)
     return trials
+
+
+def _ended_trial(trials: list[Trial], name: str, words: list[str]) -> Trial | None:
+    """The one that a late marker is about, such as `trial 3 end` after `trial 4`, or `trial 3 rating` after its end."""
+    last = next((trial for trial in reversed(trials[-2:]) if trial.name == name), None)
+    if last is None or last.stop == math.inf or words in ([], ["start"]):
+        return None
+    # An event that it has had already begins another trial of the same name.
+    return None if " ".join(words) in last.events or (last is not trials[-1] and words != ["end"]) else last
 
 
 def _name_and_event(words: list[str]) -> tuple[str, list[str]]:

@@ -85,10 +85,8 @@ def _processing(analysis: Analysis, model: str) -> list[str]:
         )
     if len(analysis.kept("area_measures", model)):
         onset = f"the marker '{analysis.design.onset}'" if analysis.design.onset else "each trial's start"
-        sentences.append(
-            f"Looks were timed from {onset}, and counted in bins of {1000 * analysis.design.bin_s:g} ms as a share of "
-            "the valid samples."
-        )
+        binned = f", and summed in bins of {1000 * analysis.design.bin_s:g} ms as a share of the time with valid gaze"
+        sentences.append(f"Looks were measured from {onset}{binned * (len(analysis.kept('looks', model)) > 0)}.")
     sentences += describe_detectors(
         analysis.kept("recordings", model)["events"], len(analysis.kept("viewing", model)) > 0
     )

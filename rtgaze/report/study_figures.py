@@ -38,7 +38,7 @@ def looks_figure(analysis: Analysis, model: str) -> Plot:
         axes.set(title=short(condition), xlabel=f"seconds from {short(analysis.design.onset or 'the start')}")
     for axes in grid[len(conditions) :]:
         axes.set_axis_off()
-    grid[0].set(ylabel="share of valid samples", ylim=(-0.03, 1.03))
+    grid[0].set(ylabel="share of valid time", ylim=(-0.03, 1.03))
     figure.legend(lines.values(), [f" {short(role)}" for role in lines], loc="outside upper right", ncols=ROLES)
     cut = len(set(looks["condition"])) > CONDITIONS or len(roles) > ROLES
     return finish(

@@ -6,8 +6,11 @@ import pytest
 
 from benchmarks.table_recording import AREAS_CSV, LOOK_S, four_pictures, noisy_samples, write_recording
 from rtgaze.analysis.area_table import AreaTable
+from rtgaze.analysis.areas import Area
 from rtgaze.analysis.experiment import Design
+from rtgaze.analysis.looks import looks_over_time
 from rtgaze.analysis.study import analyze
+from rtgaze.box import Box
 from rtgaze.check import Check
 from rtgaze.errors import RtgazeError
 
@@ -40,15 +43,42 @@ def test_looks_and_latencies_are_the_true_ones_wherever_the_target_is(tmp_path, 
     assert (never["fixations"] == 0).all()
 
 
-def test_each_bin_counts_valid_missing_and_outside_samples(tmp_path, design):
+def test_each_bin_sums_valid_missing_and_outside_time(tmp_path, design):
     truth, markers = four_pictures(2)  # the second trial's word is at 4.5 s
     truth["blink"] = truth["time"].between(5, 5.1).astype(int)
     samples = noisy_samples(truth, 0)[~truth["time"].between(5.2, 5.25)]
     looks = analyze([write_recording(tmp_path / "p1", samples, markers)], design).tables["looks"]
     bins = looks.query("condition == 'unrelated' and role == 'target'").set_index("time_s")
-    counts = bins.loc[[0.05, 0.45, 0.55, 0.75], ["looks", "valid", "missing", "outside"]]
-    assert counts.to_numpy().tolist() == [[0, 3, 0, 3], [3, 3, 0, 0], [0, 0, 3, 0], [1, 1, 2, 0]]
-    assert np.isnan(bins.loc[0.55, "proportion"])
+    totals_s = bins.loc[[0.05, 0.45, 0.55, 0.75], ["looks_s", "valid_s", "missing_s", "outside_s"]]
+    frames = [[0, 3, 0, 3], [2.53, 2.53, 0.47, 0], [0.47, 0.47, 2.53, 0], [1.47, 1.47, 1.53, 0]]
+    np.testing.assert_allclose(30 * totals_s, frames, atol=0.01)
+
+
+@pytest.mark.parametrize("bin_s", [0.01, 0.05, 0.2])
+def test_a_trial_at_half_the_frame_rate_weighs_as_much_as_another(bin_s):
+    time_s = np.r_[0:90, 90:180:2] / 30
+    gaze = pd.DataFrame({"time": time_s, "x": np.where(time_s < 3, 0, 99), "y": 0})
+    trials = pd.DataFrame({"start": [1, 4], "onset": [1, 4], "stop": [2, 5], "condition": ""})
+    looks = looks_over_time(gaze, trials, [[Area("a", "rectangle", Box(0, 0, 9, 9), "target")]] * 2, bin_s)
+    assert looks["proportion"].tolist() == pytest.approx([0.5] * round(1 / bin_s))
+    assert set(looks["trials"]) == {2}
+    assert (
+        looks_over_time(gaze.assign(x=np.nan), trials, [[Area("a", "ellipse", Box(0, 0, 9, 9))]] * 2, bin_s)[
+            "proportion"
+        ]
+        .isna()
+        .all()
+    )
+
+
+def test_a_look_at_overlapping_areas_counts_once_for_their_role(tmp_path):
+    truth, _ = four_pictures(1)
+    (tmp_path / "areas.csv").write_text(
+        "area,shape,x,y,radius,role\nface,circle,960,540,300,a\neye,circle,960,540,99,a"
+    )
+    folder = write_recording(tmp_path / "p1", noisy_samples(truth, 5), [(0.5, "trial 1"), (1.5, "trial_end")])
+    (means,) = analyze([folder], Design(AreaTable(tmp_path / "areas.csv"))).tables["area_means"].itertuples()
+    assert (means.dwell_s, means.dwell_share, means.fixations) == pytest.approx((1, 1, 1))
 
 
 def test_a_look_that_began_before_the_onset_has_no_latency(tmp_path, design):

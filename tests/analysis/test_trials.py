@@ -38,3 +38,13 @@ def test_markers_outside_a_trial_and_the_trackers_own_belong_to_none():
 @given(st.text(st.characters(exclude_characters='"', exclude_categories=["Cs"])))
 def test_any_value_survives_a_marker(value):
     assert parse_marker(format_marker("two words", image=value, n=3)) == (["two", "words"], {"image": value, "n": "3"})
+
+
+def test_a_late_marker_neither_ends_the_next_trial_nor_starts_another():
+    texts = ["trial 1", "trial 2", "trial 1 end correct=1", "trial 2 end", "trial 2 rating value=5", "trial 2"]
+    trials = cut_trials(pd.DataFrame({"time": range(6), "text": texts}), 9)
+    assert [(t.name, t.start, t.stop, t.variables) for t in trials] == [
+        ("1", 0, 1, {"correct": "1"}),
+        ("2", 1, 3, {"value": "5"}),
+        ("2", 5, 9, {}),
+    ]
