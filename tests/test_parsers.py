@@ -19,7 +19,9 @@ from rtgaze.analysis.battery_log import presentations, read_battery_log
 from rtgaze.analysis.trials import Trial, cut_trials
 from rtgaze.cli.import_table import read_imports
 from rtgaze.cli.options import colour, screen_from
-from rtgaze.client.wire import pack, unpack
+from rtgaze.client.status import Notice
+from rtgaze.client.wire import UNREADABLE, pack, parse, unpack
+from rtgaze.event import Event
 from rtgaze.exchange.importing import Import
 from rtgaze.exchange.logs import read_markers, read_trials
 from rtgaze.marker_text import format_marker, parse_marker
@@ -133,6 +135,34 @@ def test_options_give_a_screen_with_degrees_and_a_colour(pixels, centimetres, di
 @given(st.floats(), st.integers(0, 2**63 - 1))
 def test_a_sample_crosses_the_wire_unchanged(time_s, frame):
     np.testing.assert_equal(unpack(pack(Sample(time_s, frame))), Sample(time_s, frame))
+
+
+MESSAGES = [
+    {"event": list(Event("blink", 1.0, 0.1, 30))},
+    {"notice": ["No frames.", "gap"]},
+    {"command": "mark", "arguments": ["a"], "number": 1},
+    {"number": 1, "result": None},
+    {"number": 1, "error": "No."},
+    {"ended": "Over."},
+]
+
+
+@pytest.mark.parametrize("message", MESSAGES)
+@given(st.sampled_from(sorted({key for message in MESSAGES for key in message})), JSON, st.integers(0, 200))
+def test_a_changed_message_can_be_used_or_ends_the_connection(message, key, value, size):
+    data, sample = json.dumps(message).encode(), pack(Sample(1.0, 2))
+    assert json.dumps(parse(data)).encode() == data
+    assert parse(data[: size % len(data)]) == parse(b"[" * 10**4) == parse(sample[: size % len(sample)]) == UNREADABLE
+    changed = parse(json.dumps(message | {key: value}).encode())
+    assert changed.keys() in [sound.keys() for sound in MESSAGES]
+    if "event" in changed:
+        assert Event(*changed["event"]).onset < math.inf
+    if "notice" in changed:
+        assert isinstance(Notice(*changed["notice"]).text, str)
+    if "command" in changed:
+        assert (type(changed["command"]), type(changed["arguments"])) == (str, list)
+    elif "number" in changed:
+        assert isinstance(changed["number"], int)
 
 
 @pytest.fixture(scope="module")

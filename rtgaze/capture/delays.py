@@ -9,6 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from rtgaze.atomic import replacing
 from rtgaze.capture.source import Delay, Source
 from rtgaze.errors import RtgazeError
+from rtgaze.file_format import refuse_newer
 
 
 class Mode(BaseModel, frozen=True):
@@ -49,7 +50,8 @@ def delays_path() -> Path:
 def stored_delays() -> list[Entry]:
     """A damaged file is an error, and not an empty store: times would shift unnoticed in the middle of a study."""
     try:
-        return ENTRIES.validate_json(delays_path().read_bytes())
+        refuse_newer(data := delays_path().read_bytes(), delays_path())
+        return ENTRIES.validate_json(data)
     except FileNotFoundError:
         return []
     except OSError as error:

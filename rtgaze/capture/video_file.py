@@ -76,6 +76,14 @@ class VideoFile:
                 yield Frame(number, start_time + (pts - self._first_pts) * self._tick_s, pts_ms, picture)
                 number, last_ms = number + 1, pts_ms
 
+    def cut_short(self, last_s: float) -> str | None:
+        """Says so, if the last frame came well before the end that the header gives."""
+        if "mp4" in self._container.format.name:  # the picture's own, as the sound may go on for longer
+            whole_s = (self.stream.duration or 0) * self._tick_s
+        else:  # Matroska counts from 0, and not from the first frame
+            whole_s = (self.duration_s or 0) - self._first_pts * self._tick_s
+        return f"The video is cut short, at {last_s:.1f} of its {whole_s:.1f} s." if whole_s > last_s + 1 else None
+
     def close(self) -> None:
         self._container.close()
 

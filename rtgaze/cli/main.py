@@ -20,7 +20,8 @@ from rtgaze.errors import RtgazeError, explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, stream, record, battery, import_, process, analyze, export, doctor, texts):
-    app.command(command.__name__.rstrip("_"))(command)
+    # Given in full, or the list of commands cuts it off.
+    app.command(command.__name__.rstrip("_"), short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def _print_version(wanted: bool) -> None:

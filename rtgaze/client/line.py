@@ -75,7 +75,7 @@ class Line:
                 elif "ended" in message:
                     self.reason = message["ended"]
                     break
-                elif answer := self._waiting.pop(message["number"], None):
+                elif "command" not in message and (answer := self._waiting.pop(message["number"], None)):
                     if "error" in message:
                         answer.set_exception(RtgazeError(message["error"]))
                     else:

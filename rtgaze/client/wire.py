@@ -19,6 +19,7 @@ SAMPLE_TAG = b"s"
 SAMPLE = struct.Struct("<x" + "".join("q" if kind is int else "d" for kind in get_type_hints(Sample).values()))
 LOOK_UP_S = 0.1  # how often a reader checks whether it should stop
 FLUSH_S = 2.0
+UNREADABLE = {"ended": "It sent a message that cannot be read. Install the same rtgaze for both."}
 
 
 def pack(sample: Sample) -> bytes:
@@ -27,6 +28,27 @@ def pack(sample: Sample) -> bytes:
 
 def unpack(data: bytes) -> Sample:
     return Sample._make(SAMPLE.unpack(data))
+
+
+def parse(data: bytes) -> bytes | dict[str, Any]:
+    """A packed sample or another sound message. Anything else reads as the other end's farewell."""
+    if data.startswith(SAMPLE_TAG) and len(data) == SAMPLE.size:
+        return data
+    with suppress(ValueError, RecursionError):
+        match message := json.loads(data):
+            case {"event": [str(), *numbers], **rest} if not rest and len(numbers) == len(Event._fields) - 1:
+                if all(isinstance(number, int | float) for number in numbers):
+                    return message
+            case {"command": str(), "arguments": list(), **rest} if rest.keys() <= {"number"}:
+                return message
+            case (
+                {"number": int(), "result": _, **rest}
+                | {"number": int(), "error": str(), **rest}
+                | {"notice": [str(), str()], **rest}
+                | {"ended": str(), **rest}
+            ) if not rest:
+                return message
+    return UNREADABLE
 
 
 class Wire:
@@ -55,8 +77,7 @@ class Wire:
         with suppress(EOFError, OSError):
             while (ready := self._connection.poll(0 if stop.is_set() else LOOK_UP_S)) or not stop.is_set():
                 if ready:
-                    data = self._connection.recv_bytes()
-                    yield data if data.startswith(SAMPLE_TAG) else json.loads(data)
+                    yield parse(self._connection.recv_bytes())
 
     def close(self) -> None:
         """Call from the thread that reads. What was sent before still goes out."""

@@ -118,6 +118,10 @@ class Dataset:
         (self._folder / "dataset_description.json").write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
         (self._folder / "README").write_text(README, encoding="utf-8")
         subjects = pd.DataFrame({"participant_id": [f"sub-{label}" for label in self._subjects.values()]})
+        # BIDS allows only letters and digits, so a label alone may not tell who it was.
+        subjects["rtgaze_label"] = [safe_text(" ".join(name.split())) or UNKNOWN for name in self._subjects]
+        column = {"rtgaze_label": {"Description": "The participant's label in the recording, or its folder's name"}}
+        (self._folder / "participants.json").write_text(json.dumps(column, indent=2) + "\n", encoding="utf-8")
         subjects.to_csv(self._folder / "participants.tsv", sep="\t", index=False, lineterminator="\n")
 
     def _subject(self, participant: str) -> str:

@@ -65,8 +65,10 @@ def _attend(connection: Connection, tracker: Tracker, key: str) -> None:
         if tracker.notices.state != "ok":
             wire.send_notice(tracker.notices.told[-1])
         for message in wire.messages(tracker.closing):
-            if isinstance(message, dict):
-                answer = commands.carry_out(message["command"], message["arguments"])
-                if "number" in message:
-                    wire.send(number=message["number"], **answer)
+            if isinstance(message, bytes) or "command" not in message:
+                wire.send(ended="It cannot read this client's message. Install the same rtgaze for both.")
+                return
+            answer = commands.carry_out(message["command"], message["arguments"])
+            if "number" in message:
+                wire.send(number=message["number"], **answer)
         wire.send(ended=str(tracker.fault or "Its run is over."))

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 from rtgaze.atomic import UNFINISHED
 from rtgaze.check import Check
 from rtgaze.errors import RtgazeError
+from rtgaze.file_format import FORMAT, refuse_newer
 from rtgaze.recording import layout
-from rtgaze.recording.manifest import FORMAT
-from rtgaze.recording.recording import Recording, is_newer
+from rtgaze.recording.recording import Recording
 from rtgaze.settings import Detector, Device, Settings
 
 PROVENANCE = "processing.json"
@@ -42,8 +42,7 @@ def read_processing(folder: Path) -> Processing:
     if folder.name.endswith(UNFINISHED):
         raise RtgazeError(f"{folder} is from a `rtgaze process` that is running or was killed. Let one run to its end.")
     try:
-        if is_newer(data := path.read_bytes()):
-            raise RtgazeError(f"{path} was written by a newer rtgaze. Upgrade, or run `rtgaze process` again.")
+        refuse_newer(data := path.read_bytes(), path)
         return Processing.model_validate_json(data)
     except OSError as error:
         raise RtgazeError(f"{path} cannot be read ({error.strerror}). {remedy}") from error

@@ -9,11 +9,10 @@ from pydantic import BaseModel, Field
 import rtgaze
 from rtgaze.atomic import replacing
 from rtgaze.capture.source import SourceInfo
+from rtgaze.file_format import FORMAT
 from rtgaze.recording import layout
 from rtgaze.screen import Screen
 from rtgaze.settings import Settings
-
-FORMAT = 1
 
 
 class Labels(BaseModel, frozen=True):

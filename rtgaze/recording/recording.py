@@ -10,18 +10,19 @@ from typing import Any
 import av
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from rtgaze.atomic import LOCK, UNFINISHED, locked
 from rtgaze.capture.decode import MAX_PIXELS, decode, open_video, packets
 from rtgaze.check import Check
 from rtgaze.errors import RtgazeError
 from rtgaze.event import Event
+from rtgaze.file_format import refuse_newer
 from rtgaze.gaze.calibration import Calibration
 from rtgaze.recording import layout
 from rtgaze.recording.intact import intact_packets
 from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
-from rtgaze.recording.manifest import FORMAT, Manifest
+from rtgaze.recording.manifest import Manifest
 from rtgaze.recording.rows import plain_text
 from rtgaze.recording.whole_tables import parse_table, whole_rows
 from rtgaze.sample import Sample
@@ -142,8 +143,7 @@ class Recording:
         return data
 
     def _read_manifest(self) -> Manifest:
-        if is_newer(data := self._bytes(layout.MANIFEST)):
-            raise RtgazeError(f"{self.folder} was recorded by a newer rtgaze. Upgrade to open it.")
+        refuse_newer(data := self._bytes(layout.MANIFEST), self.folder)
         try:
             manifest = Manifest.model_validate_json(data)
         except (ValidationError, RtgazeError) as error:
@@ -181,15 +181,3 @@ class Recording:
 
     def _damaged(self, name: str) -> RtgazeError:
         return RtgazeError(f"{self.folder / name} is damaged. Restore it from a copy.")
-
-
-class _Versioned(BaseModel):
-    format: int
-
-
-def is_newer(data: bytes) -> bool:
-    """Of a JSON file with a `format`, whatever else it holds."""
-    try:
-        return _Versioned.model_validate_json(data).format > FORMAT
-    except ValidationError:
-        return False

@@ -73,7 +73,7 @@ def _quality(used: pd.DataFrame, quality: dict[str, float]) -> list[str]:
         accuracy = f"{where}, raw gaze had an accuracy of {quality['accuracy_px']:.0f} pixels."
     else:
         accuracy = "Accuracy and precision were not measured."
-    return [accuracy, f"Data loss, counting blinks, a lost face and dropped frames, was {quality['data_loss']:.1%}."]
+    return [accuracy, f"Data loss, counting blinks, hidden eyes and dropped frames, was {quality['data_loss']:.1%}."]
 
 
 def _processing(analysis: Analysis, model: str) -> list[str]:
@@ -93,7 +93,7 @@ def _processing(analysis: Analysis, model: str) -> list[str]:
     excluded = analysis.kept("exclusions", model).get("table", pd.Series(dtype=str))
     whole = int((excluded == "recordings").sum())
     sentences.append(
-        f"{analysis.rules} This left out {_count(whole, 'recording')} and "
+        f"{analysis.rules} In all we left out {_count(whole, 'recording')} and "
         f"{len(excluded) - whole} of the others' trials and stimuli."
     )
     return sentences

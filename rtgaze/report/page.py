@@ -22,7 +22,7 @@ MIXED_DELAYS = "The camera's delay was subtracted in some recordings only. Laten
 Columns = Mapping[str, tuple[str, str]]  # a column's heading and format
 RECORDINGS: Columns = {
     "recording": ("Recording", "{}"),
-    "source": ("Samples from", "{}"),
+    "model": ("Samples", "{}"),
     "grade": ("Quality", "{}"),
     "accuracy_deg": ("Accuracy, °", "{:.2f}"),
     "measured_by": ("Measured by", "{}"),
@@ -43,6 +43,7 @@ EXCLUSIONS: Columns = {
 AREAS: Columns = {
     "condition": ("Condition", "{}"),
     "role": ("Role", "{}"),
+    "participants": ("Participants", "{}"),
     "trials": ("Trials", "{:.0f}"),
     "dwell_s": ("Dwell time, s", "{:.2f}"),
     "dwell_share": ("Share of valid time", "{:.0%}"),
@@ -147,7 +148,7 @@ def _paper(analysis: Analysis) -> Section:
 def _model_sections(analysis: Analysis, model: str, suffix: str) -> Iterator[Section]:
     if len(means := analysis.kept("area_means", model)):
         by_role = means.groupby(["condition", "role"])
-        counts = by_role[["trials", "fixated"]].sum()
+        counts = by_role[["trials", "fixated"]].sum().assign(participants=by_role.size())
         summary = by_role[["dwell_s", "dwell_share", "fixations", "first_fixation_s"]].mean().join(counts)
         yield Section(
             f"Areas of interest{suffix}",

@@ -12,7 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's, which colour-blind people can tell apart.
-COLOURS = BLUE, ORANGE, GREEN, PINK, SKY, YELLOW = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00"
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00"
+BLUE, ORANGE, GREEN = COLOURS[:3]
 INK, GREY = "#1d232a", "#8a939c"
 WIDTH_IN = 9.0
 STYLE: dict[Any, Any] = {

@@ -59,7 +59,9 @@ def _gaze(source: Source, events: pd.DataFrame) -> Plot:
     both[1].set_xlabel("seconds into the recording")
     both[1].invert_yaxis()
     figure.legend(*both[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
-    return finish(figure, f"Up to {EXCERPT_S} s of gaze in {source.name}. Gaps are blinks or a lost face.")
+    return finish(
+        figure, f"Up to {EXCERPT_S} s of gaze in {source.name}. Gaps are blinks, a covered eye or a lost face."
+    )
 
 
 def _blinks(source: Source, blinks: pd.DataFrame) -> Plot:

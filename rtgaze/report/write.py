@@ -10,6 +10,7 @@ from rtgaze.analysis.source import sources_of
 from rtgaze.analysis.study import Analysis
 from rtgaze.atomic import draft_of
 from rtgaze.errors import RtgazeError
+from rtgaze.file_format import FORMAT, refuse_newer
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.whole_tables import write_table
 from rtgaze.report.overlays import heatmap_overlays
@@ -64,6 +65,7 @@ def _write_replays(analysis: Analysis, folder: Path, progress: Progress) -> None
 def _write_record(analysis: Analysis, folder: Path, files: list[str]) -> Path:
     design = analysis.design
     record = {
+        "format": FORMAT,
         "rtgaze": rtgaze.__version__,
         "recordings": list(analysis.folders),
         "areas": design.areas and design.areas.path.name,
@@ -84,8 +86,9 @@ def _files_in(folder: Path) -> list[str]:
 def _earlier_files(out: Path) -> list[str]:
     if not (out / RECORD).exists():
         return []
+    refuse_newer(data := (out / RECORD).read_bytes(), out / RECORD)
     try:
-        listed = set(json.loads((out / RECORD).read_bytes())["files"])
+        listed = set(json.loads(data)["files"])
     except (ValueError, KeyError, TypeError) as error:
         raise RtgazeError(f"{out / RECORD} is damaged, or not rtgaze's. Choose another folder with --out.") from error
     return [name for name in _files_in(out) if name in listed]

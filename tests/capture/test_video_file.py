@@ -74,15 +74,16 @@ def test_a_phones_sideways_video_is_stood_upright(tmp_path, monkeypatch):
 
 
 def test_times_come_from_the_timestamps_not_from_the_declared_rate(tmp_path):
-    times_ms = [500, 530, 700, 710, 1400]
+    times_ms = [5500, 5530, 5700, 5710, 6400]
     samples = rtgaze.track(write_video(tmp_path / "uneven.mkv", demo_images()[:5], times_ms=times_ms))
     np.testing.assert_allclose(samples["time"], [0, 0.03, 0.2, 0.21, 0.9])
 
 
-def test_a_truncated_video_is_read_as_far_as_it_goes(tmp_path, clip):
+def test_a_truncated_video_is_read_as_far_as_it_goes_with_a_warning(tmp_path, clip):
     cut = tmp_path / "cut.mkv"
     cut.write_bytes(clip.read_bytes()[: clip.stat().st_size // 8])
-    assert 10 < len(rtgaze.track(cut)) < 60
+    with pytest.warns(UserWarning, match="cut short"):
+        assert 10 < len(rtgaze.track(cut)) < 60
 
 
 def test_a_video_without_timestamps_is_refused_rather_than_given_made_up_ones(tmp_path):

@@ -40,7 +40,8 @@ def test_the_bids_export_passes_the_official_validator_and_holds_no_image(study,
     assert done.stderr.splitlines() == [
         f"rtgaze: {study / 'b'} lacks the screen's size or distance, which BIDS needs. Use --format csv."
     ]
-    assert pd.read_csv(out / "participants.tsv")["participant_id"].tolist() == ["sub-Zoe1", "sub-d", "sub-Zoe1x2"]
+    people = pd.read_csv(out / "participants.tsv", sep="\t").to_numpy().tolist()
+    assert people == [["sub-Zoe1", "Zoe-1"], ["sub-d", "d"], ["sub-Zoe1x2", "Zoë 1"]]
     assert len(list(out.rglob("sub-Zoe1_task-eyetracking_run-*_physio.tsv.gz"))) == 2
     assert {path.suffix for path in out.rglob("*") if path.is_file()} == {"", ".json", ".tsv", ".gz"}
     variables = os.environ | {"DENO_NO_UPDATE_CHECK": "1", "DENO_DIR": str(tmp_path / "deno")}

@@ -86,8 +86,8 @@ def write_growing(path, images):
 
 
 def write_cut(path, images):
-    clips.write_video(path, images * 3, "libvpx", deadline="realtime")
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 4])
+    clips.write_video(path, images, "libvpx", times_ms=range(0, 4000, 100), deadline="realtime")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
 
 
 VIDEOS = {
@@ -110,6 +110,7 @@ def test_what_browsers_and_phones_write_gives_the_same_gaze(imported, tmp_path, 
     write(tmp_path / name, clips.demo_images()[:40])
     samples, remarks = tracked(Import(tmp_path / name, tmp_path / "out", mirrored="mirrored" in name))
     assert re.search(remark, remarks)
+    assert len(Recording(tmp_path / "out").remarks("p1")) == (name == "cut.webm")  # for the report and the export
     assert len(samples) == 40 or (name == "cut.webm" and len(samples) > 10)
     assert np.flatnonzero(samples["face"] == 0).tolist() == [20, 21] * (name == "growing.mkv")
     assert (samples[ANGLES] - samples_of(imported)[ANGLES]).abs().median().max() < 0.7

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+import rtgaze
 from rtgaze.analysis.study import analyze
 from rtgaze.errors import RtgazeError
 from rtgaze.exchange.exporting import export_all
@@ -55,6 +56,8 @@ def test_frames_that_the_decoder_paints_over_have_no_gaze(tmp_path):
     assert "6 frames are damaged" in import_video(Import(video, tmp_path / "p1"))[1]
     clips.process(recording := Recording(tmp_path / "p1"))
     assert recording.samples("processed/rtgaze/samples.csv").query("face == 0")["frame"].tolist() == [*range(10, 16)]
+    with pytest.warns(UserWarning, match="6 frames are damaged"):
+        assert rtgaze.track(video).query("face == 0")["frame"].tolist() == [*range(10, 16)]
 
 
 TABLES = {

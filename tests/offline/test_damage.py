@@ -12,6 +12,7 @@ import pytest
 
 import rtgaze
 from rtgaze.analysis.source import sources_of
+from rtgaze.capture.delays import stored_delays
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.errors import RtgazeError
 from rtgaze.exchange.importing import Import, import_video
@@ -19,6 +20,7 @@ from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.recording.find import find_recordings
 from rtgaze.recording.recording import Recording
+from rtgaze.report.write import write_analysis
 from rtgaze.targets import Target
 from tests import clips
 
@@ -110,8 +112,22 @@ def test_processing_again_mends_any_of_its_own_files(recorded, tmp_path, name):
 @pytest.mark.parametrize("name", ["manifest.json", "processed/rtgaze/processing.json"])
 def test_a_newer_format_is_named(recorded, tmp_path, name):
     (shutil.copytree(recorded / "processed", tmp_path / "p1") / name).write_text(json.dumps({"format": 2}))
-    with pytest.raises(RtgazeError, match="newer rtgaze"):
+    with pytest.raises(RtgazeError, match=r"newer rtgaze\. Upgrade"):
         read(tmp_path / "p1")
+
+
+def test_a_newer_calibration_analysis_or_store_of_delays_is_named(tmp_path, monkeypatch):
+    newer = json.dumps({"format": 2})
+    np.savez(tmp_path / "calibration.npz", header=newer)
+    (tmp_path / "analysis.json").write_text(newer)
+    monkeypatch.setenv("RTGAZE_DELAYS", str(tmp_path / "analysis.json"))
+    for use in (
+        lambda: rtgaze.Calibration.load(tmp_path / "calibration.npz"),
+        lambda: write_analysis(None, tmp_path),
+        stored_delays,
+    ):
+        with pytest.raises(RtgazeError, match=r"newer rtgaze\. Upgrade"):
+            use()
 
 
 @pytest.mark.parametrize(
