@@ -64,8 +64,10 @@ def _problem(task: str, row: Row, free_s: float) -> str | None:
     if task == "beep":
         return None
     start_s = row.numbers["start"]
-    if not row.numbers.get("click", start_s) <= start_s < row.numbers["stop"]:
+    if row.numbers["trial"] < 1:  # it would be taken for practice, and left out without a word
+        return "its trial is under 1. Number the trials from 1, and leave out any practice."
+    if not (first_s := row.numbers.get("click", start_s)) <= start_s < row.numbers["stop"]:
         return "give its click, its start and its stop in that order."
-    if start_s < free_s - OVERLAP_S:
+    if first_s < free_s - OVERLAP_S:
         return "it starts before the one before has stopped. List one stimulus at a time."
     return "trial and item are whole numbers." if any(row.numbers.get(n, 0) % 1 for n in ("trial", "item")) else None

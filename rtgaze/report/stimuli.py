@@ -16,7 +16,7 @@ from rtgaze.analysis.trials import Trial, cut_trials
 from rtgaze.box import Box
 from rtgaze.errors import RtgazeError
 from rtgaze.procedures.battery import figures
-from rtgaze.procedures.battery.geometry import frame_px, ramp_px, zone_box
+from rtgaze.procedures.battery.geometry import ZONES_ACROSS, frame_px, ramp_px
 from rtgaze.procedures.battery.pictures import read_pixels
 from rtgaze.procedures.figures import dot
 from rtgaze.procedures.scene import Image, Line, Shape, Text
@@ -60,6 +60,8 @@ class Stimuli:
 
     def _battery(self) -> Iterator[Shown]:
         log = read_battery_log(self._source.markers).dropna(subset=["stop", "trial"])
+        # An imported table gives no place for what is shown in the middle.
+        log = log.fillna(dict(zip("xy", self.stage.screen.centre_px, strict=True)))
         log = log.assign(next_task=log["task"].shift(-1))
         for row in log[log["task"] != "rest"].itertuples():
             yield Shown(
@@ -75,7 +77,7 @@ class Stimuli:
         if row.task in ("target", "fixation", "blinks"):
             return figures.fixation_target(stage, place)
         if row.task == "zones":
-            return figures.rangoli(stage, zone_box(frame, int(row.item)))
+            return figures.rangoli(stage, Box(*place, *frame.size / ZONES_ACROSS))
         if row.task == "viewing" and row.trial:
             return self._picture(
                 picture_path(self._source.recording.folder, row.image), Box(*place, row.width, row.height)

@@ -12,7 +12,7 @@ from rtgaze.analysis.study import analyze
 from rtgaze.errors import RtgazeError
 from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video
-from rtgaze.exchange.logs import read_markers
+from rtgaze.exchange.logs import read_markers, read_trials
 from rtgaze.recording.recording import Recording
 from tests import clips
 
@@ -76,3 +76,13 @@ def test_a_table_that_is_too_large_or_would_lose_rows_or_letters_is_refused(tmp_
     (tmp_path / "markers.csv").write_bytes(TABLES[message])
     with pytest.raises(RtgazeError, match=message):
         read_markers(tmp_path / "markers.csv")
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("blinks,0,3,4,,", "Number the trials from 1"), ("pursuit,1,3,4,90,1.5", "one stimulus at a time")],
+)
+def test_a_stimulus_that_would_be_left_out_or_cut_another_short_is_refused(tmp_path, row, message):
+    (tmp_path / "trials.csv").write_text(f"task,trial,start,stop,item,click\nblinks,1,1,2,,\n{row}")
+    with pytest.raises(RtgazeError, match=f"line 3: .*{message}"):
+        read_trials(tmp_path / "trials.csv")

@@ -6,6 +6,7 @@ import pytest
 from benchmarks.table_recording import PLACES_PX, SCREEN, four_pictures, noisy_samples, write_recording
 from rtgaze.analysis.source import sources_of
 from rtgaze.cli.analyze import analyze
+from rtgaze.exchange.logs import read_trials
 from rtgaze.marker_text import parse_marker
 from rtgaze.procedures.battery.geometry import ramp_px
 from rtgaze.procedures.stage import Stage
@@ -40,6 +41,17 @@ def test_the_batterys_stimuli_are_drawn_where_they_were(tmp_path):
     assert middle_px(pursuit, (220, 220, 220)) == pytest.approx(ramp_px(SCREEN, int(values[3]["item"]), 0.5), abs=5)
     picture = cv2.imread(str(tmp_path / "p1/stimuli" / values[4]["image"]))
     assert viewing[270, 480] == pytest.approx(picture[240, 320, ::-1], abs=12)
+
+
+def test_imported_stimuli_are_drawn_without_a_zones_number_or_a_place_for_the_middle(tmp_path):
+    (tmp_path / "trials.csv").write_text("task,trial,start,stop,x,y\nzones,1,1,2,600,340\nblinks,1,2,3,,")
+    samples = noisy_samples(four_pictures(1)[0].assign(x=200.0, y=900.0), 0)
+    (source,) = sources_of(
+        Recording(write_recording(tmp_path / "p", samples, read_trials(tmp_path / "trials.csv"))), "p"
+    )
+    write_replay(source, None, tmp_path / "replay.mp4", [1.5, 2.5])
+    places = [middle_px(image, (220, 220, 220)) for image in images_in(tmp_path / "replay.mp4")]
+    np.testing.assert_allclose(places, [(600, 340), (960, 540)], atol=5)
 
 
 def test_the_command_replays_an_experiment_in_real_time_over_its_pictures(tmp_path, capsys):
