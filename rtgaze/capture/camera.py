@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 from pylsl import local_clock
 
+from rtgaze.capture.bursts import Bursts
 from rtgaze.capture.connection import Arrival, Connection
 from rtgaze.capture.decode import MILLISECOND, decode
 from rtgaze.capture.devices import Device, find_again, find_camera, list_cameras, open_device
@@ -24,6 +25,7 @@ from rtgaze.capture.stamps import uncounted_sleep_s
 from rtgaze.errors import RtgazeError
 
 GAP_S = 0.5
+START_S = 3.0  # a camera may pause after its first frame, to find its exposure
 STUCK_S = 5.0
 
 
@@ -70,22 +72,24 @@ class Camera:
         sent = -inf  # the time of the last frame, blank or not
         seen = local_clock()  # and of the camera's last
         now = heard = tried = blank_due = seen  # `heard` is when that one came, and `tried` the last try to get one
+        self._awake = now  # what a driver has kept since the opening would come in a rush, and late
+        by_arrival = self.info.timestamps == "arrival"
+        read = Bursts(self._feed.next, self._period_s).next if by_arrival else self._feed.next
         self._feed.start()
         while not stop.is_set():
-            arrival = self._feed.next(blank_due - local_clock() if gap else self._period_s)
+            arrival = read(blank_due - local_clock() if gap and now - heard > self._gap_s else self._period_s)
             before, now = now, local_clock()
             usable = self._usable(arrival, now) if arrival else None
             if self._woke(now) or now - before > self._gap_s:
                 usable, heard, tried, self._cause = None, -inf, now, "paused"
             if usable:
                 heard, tried, self._cause = now, now, "silent"
-                blank_due = now + 2 * self._period_s  # a driver's stamp can lie before the last blank's
-                if (time := usable[0]) > sent:
+                if (time := usable[0]) > sent:  # a driver's stamp can lie before the last blank's
                     if gap:
                         self._report(GapEnd(time, time - gap.time))
                     gap, sent, seen = None, time, time
                     yield *usable, False
-            elif now - heard > self._gap_s:
+            elif now - heard > (self._gap_s if sent > -inf or self._feed.away else START_S):
                 if gap is None:
                     gap, blank_due = GapStart(seen, "unplugged" if self._feed.away else self._cause), now
                     self._report(gap)
@@ -108,10 +112,11 @@ class Camera:
         if time is None or not timely or not pictures:
             return None
         repeats = self._repeats.count(packet, pictures[0])
-        if repeats > 1:  # many drivers fill a missed frame with the one before
+        if repeats > 1:
             self._cause = "frozen"
+        if repeats:  # a driver's filler measures nothing, and would pass for a perfectly steady eye
             return None
-        if not repeats and (change := self._rate.see(time)):
+        if change := self._rate.see(time):
             self._report(change)
         return time, packet, pictures[0]
 

@@ -41,7 +41,9 @@ def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFra
     """The packet's frames; None flushes the decoder. A damaged packet is a gap, not the end."""
     try:
         return stream.codec_context.decode(packet)
-    except (av.InvalidDataError, av.ArgumentError):  # the second is a frame of over `MAX_PIXELS`
+    except MemoryError:
+        raise
+    except av.FFmpegError:  # damage can also look like a frame of over `MAX_PIXELS`, or like an unknown format
         return []
 
 

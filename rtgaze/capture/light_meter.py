@@ -1,15 +1,12 @@
 """The brightness of a camera's frames, noted on a thread of its own."""
 
 import threading
-from collections import deque
 from contextlib import closing
 
-import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 from pylsl import local_clock
 
-from rtgaze.capture.health import Repeats
 from rtgaze.capture.source import Source
 
 GRID = 48
@@ -42,12 +39,10 @@ class LightMeter:
         return times_s, brightness
 
     def _watch(self) -> None:
-        reformatter, repeats, packets = VideoReformatter(), Repeats(), deque[av.Packet](maxlen=1)
+        reformatter = VideoReformatter()
         try:
             with closing(self._source):
-                for frame in self._source.frames(local_clock(), self.stopped, packets.append):
-                    if repeats.count(packets[0], frame.picture):  # a driver's filler, which would hide a halved rate
-                        continue
+                for frame in self._source.frames(local_clock(), self.stopped, lambda packet: None):
                     grey = reformatter.reformat(frame.picture, GRID, GRID, "gray", interpolation="AREA", threads=1)
                     # A rolling shutter exposes each row at another time, and the eyes are near the middle.
                     self._rows.append((frame.time, float(grey.to_ndarray()[MIDDLE, MIDDLE].mean())))

@@ -3,12 +3,13 @@
 import sys
 import time
 from collections import deque
-from math import inf
+from math import inf, isclose
 from statistics import median
 
 # In frame periods. Frames that arrive on Windows' 16 ms grid stay between these.
 BURST, HOLD_UP = 0.25, 2.5
 LONG_HOLD_UP_S = 0.5
+ALIKE = 0.2  # two such steps in a row are a new, lower rate: a hold-up would have left a queue between them
 DRAIN_S = 2.0  # what comes in a rush for longer is no queue
 OLDEST_S = 0.5  # a driver's stamp, on arrival
 JITTER_S = 0.005
@@ -25,10 +26,14 @@ class ArrivalStamps:
         self._period_s = 1 / fps
         self._steps_s = deque([self._period_s] * 5, maxlen=5)  # so that a lower rate soon becomes the pace
         self._arrived = self._held_up = -inf
+        self._step_s = 0.0
         self._needed = self._paced = 0  # steps at the camera's pace, in a row
 
     def stamp(self, arrived: float, driver_time: float) -> float | None:
         step_s, self._arrived = arrived - self._arrived, arrived
+        if HOLD_UP * self._period_s < step_s < LONG_HOLD_UP_S and isclose(step_s, self._step_s, rel_tol=ALIKE):
+            self._steps_s.extend([step_s] * 2)
+        self._step_s = step_s
         if step_s > HOLD_UP * max(median(self._steps_s), self._period_s):
             # A busy computer can make one step within a long queue look like the camera's.
             self._held_up, self._needed, self._paced = arrived, 2 if step_s > LONG_HOLD_UP_S else 1, 0

@@ -189,6 +189,8 @@ class Tracker:
                 self._recording = OngoingRecording(
                     plan, self.source, self.screen, self.settings, self._model, inlets, self.fail
                 )
+            for text, time in self.notices.standing.values():  # a gap or a slow rate that began earlier
+                self._recording.recorder.add_marker(MarkerRow(time, MARKER_STREAM, text))
             self.calibrator.record_to(self._recording.recorder, self.settings.mapping)
             self.pipeline.record_to(self._recording.recorder)
 
@@ -198,6 +200,7 @@ class Tracker:
             if self._recording is None:
                 raise RtgazeError("The tracker is not recording. Call start_recording() first.")
             self.calibrator.cancel_all()
+            self.wait(self.source.info.delay_s)  # the frames that show this moment are still to come
             self.pipeline.stop_recording()
             self._events.flush()
             self.calibrator.record_to(None, self.settings.mapping)

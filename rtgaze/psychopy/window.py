@@ -76,10 +76,8 @@ class Window:
         surface = paint(shape)
         image = PIL.Image.frombytes("RGBA", surface.size, pygame.image.tobytes(surface, "RGBA"))
         width, height = map(round, shape.size_px if isinstance(shape, Image) else surface.size)
-        return visual.ImageStim(self._window, image, size=(width, height), interpolate=True, autoLog=False), (
-            width,
-            height,
-        )
+        stimulus = visual.ImageStim(self._window, image, size=(width, height), interpolate=True, autoLog=False)
+        return stimulus, (width, height)
 
     def _handleEvent(self, event: list[Any]) -> None:
         key = KeyboardPressEvent.createEventAsDict(event)["key"]

@@ -13,7 +13,8 @@ ARRIVALS = {
     "a short hold-up": ([140, 0, 0, 0, 25, 33], "000011"),
     "a long queue, read on a busy computer": ([2000, 0, 0, 12, 0, 0, 20, 33, 33], "000000011"),
     "the rate halves": ([67] * 4, "1111"),
-    "the rate falls to a quarter": ([133] * 6, "000111"),
+    "the rate falls to a quarter": ([125, 141, 125, 141], "0111"),
+    "two hold-ups alike, each with its queue": ([140, 0, 0, 0, 140, 0, 0, 0, 25], "000000001"),
 }
 
 

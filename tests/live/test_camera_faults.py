@@ -6,7 +6,7 @@ import signal
 import time
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import cycle
+from itertools import cycle, pairwise
 from threading import Event, Thread
 
 import av
@@ -115,6 +115,7 @@ def test_a_recording_of_raw_frames_can_begin_while_the_camera_is_away(camera, tm
     assert clips.process(recording, replay=True).frames_missing == 0
     live, again = recording.samples(), pd.read_csv(output_folder(recording) / "samples.csv")
     assert live["face"].iloc[[0, -1]].tolist() == [0, 1]
+    assert marked(recording).query("event == 'gap'")["state"].tolist()[:2] == ["start", "stop"]
     np.testing.assert_allclose(again["gaze_yaw"], live["gaze_yaw"], atol=2)
 
 
@@ -148,7 +149,7 @@ def test_silence_and_a_frozen_picture_are_gaps_and_no_fixation(camera, calibrati
     assert_gap(recording, "silent")
     assert_gap(recording, "frozen")
     pictures = [hash(bytes(picture.planes[0])) for row, picture in recording.pictures() if not row.blank]
-    assert not any(a == b == c for a, b, c in zip(pictures, pictures[1:], pictures[2:], strict=False))
+    assert not any(a == b for a, b in pairwise(pictures))
     assert_replays(recording)
 
 
