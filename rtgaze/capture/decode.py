@@ -14,6 +14,7 @@ from rtgaze.capture.source import SourceInfo
 from rtgaze.errors import RtgazeError
 
 MILLISECOND = Fraction(1, 1000)
+BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")  # what a blank frame shows
 MAX_PIXELS = 4096 * 4096  # of a frame
 LIMIT = {"max_pixels": str(MAX_PIXELS)}  # a small file can hold frames that fill the memory
 

@@ -22,7 +22,8 @@ class VideoFile:
 
     def __init__(self, path: Path, paced: bool = True) -> None:
         self.identity = str(path.resolve())
-        self._paced = paced
+        self._paced, self._damaged = paced, 0
+        self.cut_short: str | None = None  # known once the last frame has been read
         first, times_s = _probe(path)
         self._container, self.stream = open_video(path)
         self._tick_s = float(self.stream.time_base or 0)
@@ -50,9 +51,12 @@ class VideoFile:
         stop: Event | None = None,
         on_packet: Callable[[av.Packet], None] = lambda packet: None,
     ) -> Iterator[Frame]:
-        """The first frame is stamped `start_time`."""
+        """The first frame is stamped `start_time`.
+
+        `blank` marks those that the decoder painted over, and those that lean on them up to the next keyframe.
+        """
         stop = stop or Event()
-        number, last_ms, origin = 0, -1, None
+        number, last_ms, origin, last_s, damaged = 0, -1, None, 0.0, False
         unclaimed_pts: list[int] = []
         for packet in chain(packets(self._container, self.stream), [None]):
             if packet is not None and packet.dts is not None and self._stopped(stop, start_time, packet.dts):
@@ -73,10 +77,20 @@ class VideoFile:
                     continue
                 if self._stopped(stop, start_time, pts):
                     return
-                yield Frame(number, start_time + (pts - self._first_pts) * self._tick_s, pts_ms, picture)
+                last_s = (pts - self._first_pts) * self._tick_s
+                damaged = picture.is_corrupt or (damaged and not picture.key_frame)
+                self._damaged += damaged
+                yield Frame(number, start_time + last_s, pts_ms, picture, damaged)
                 number, last_ms = number + 1, pts_ms
+        self.cut_short = self._shortfall(last_s)
 
-    def cut_short(self, last_s: float) -> str | None:
+    @property
+    def faults(self) -> list[str]:
+        """What was wrong with the frames that have been read."""
+        damage = self._damaged and f"{self._damaged} frames are damaged, and have no gaze."
+        return [fault for fault in (damage, self.cut_short) if fault]
+
+    def _shortfall(self, last_s: float) -> str | None:
         """Says so, if the last frame came well before the end that the header gives."""
         if "mp4" in self._container.format.name:  # the picture's own, as the sound may go on for longer
             whole_s = (self.stream.duration or 0) * self._tick_s

@@ -42,8 +42,8 @@ def doctor(
         print(f"Clash: {' and '.join(clash)} overwrite each other. Uninstall them all, and install one again.")
     from rtgaze.capture.delays import forget_delay
     from rtgaze.capture.devices import list_cameras
-    from rtgaze.capture.open_source import open_source
     from rtgaze.cli.console import plain_console
+    from rtgaze.cli.opening import open_or_exit
 
     say = plain_console().print
     if forget is not None:
@@ -56,7 +56,7 @@ def doctor(
     if flash:
         from rtgaze.cli.flash import measure_delay
 
-        measure_delay(open_source(wanted or "0", size, fps, exposure), display, say)
+        measure_delay(open_or_exit(wanted or "0", size, fps, exposure), display, say)
         return
     _say_installation(say)
     for camera in cameras:
@@ -65,7 +65,7 @@ def doctor(
     if wanted is None:
         say("No camera was found. Plug one in and allow camera access, or try a video with --source.")
     else:
-        _say_delivery(open_source(wanted, size, fps, exposure), say)
+        _say_delivery(open_or_exit(wanted, size, fps, exposure), say)
 
 
 def _say_installation(say: Callable[[str], None]) -> None:

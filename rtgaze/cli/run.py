@@ -10,9 +10,9 @@ from pylsl import local_clock
 
 from rtgaze.atomic import require_unused
 from rtgaze.capture.corrected import with_stored_delay
-from rtgaze.capture.open_source import open_source
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
+from rtgaze.cli.opening import open_or_exit
 from rtgaze.cli.options import LiveOptions, screen_from, size_px
 from rtgaze.cli.signals import stopping_on_signals
 from rtgaze.cli.status import StatusLine
@@ -78,7 +78,7 @@ def open_inputs(options: LiveOptions, recording: RecordingPlan | None) -> Inputs
         require_unused(recording.folder)
     load_model(options.model, options.device)  # a wrong one is said before the camera is opened
     calibration = Calibration.load(options.calibration) if options.calibration else None
-    source = open_source(options.source, size_px(options.camera_size, "--camera-size"), options.fps, options.exposure)
+    source = open_or_exit(options.source, size_px(options.camera_size, "--camera-size"), options.fps, options.exposure)
     return Inputs(with_stored_delay(source), calibration, scope)
 
 

@@ -7,6 +7,7 @@ from rich.live import Live
 from rich.text import Text
 
 from rtgaze.capture.delays import describe_delay
+from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.console import plain_console
 from rtgaze.client.status import Status
 from rtgaze.live.tracker import RecordingPlan, Tracker
@@ -61,6 +62,9 @@ class StatusLine:
         status = self._tracker.status()
         where = f" Recorded in {self._recording.folder}." if self._recording else ""
         self._console.print(f"{status.samples} samples sent, {status.dropped} frames dropped.{where}")
+        if isinstance(source := self._tracker.source, VideoFile):
+            for fault in source.faults:
+                self._console.print(fault)
         if gaps := self._tracker.notices.gaps:
             self._console.print(f"Gaps in the camera's frames: {gaps}. Markers say when and why.")
         if self._tracker.pipeline.follower.others_seen:

@@ -20,7 +20,7 @@ from rtgaze.offline.process import process
 from rtgaze.offline.results import PROVENANCE, digest
 from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
 from rtgaze.recording import layout
-from rtgaze.recording.intact import checksums, flag_damage
+from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
 from rtgaze.recording.manifest import Imported, Labels, Manifest, Summary
 from rtgaze.recording.recording import MAX_HOURS, Recording
@@ -105,17 +105,17 @@ def _tracked_without_logs(folder: Path, manifest: Manifest) -> pd.DataFrame:
 def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest, float, list[str]]:
     """Writes the video and the table of its frames. Returns the manifest, the duration and remarks."""
     sizes: Counter[tuple[int, ...]] = Counter()
-    last_s, blanks = 0.0, 0
+    last_s = 0.0
     with (
         closing(VideoWriter(folder / layout.VIDEO, source)) as video,
         closing(TableWriter(folder / layout.FRAMES, FrameRow._fields, flush_rows=False)) as table,
     ):
-        for frame in flag_damage(source.frames(on_packet=video.write_packet if source.keepable else lambda _: None)):
+        for frame in source.frames(on_packet=video.write_packet if source.keepable else lambda _: None):
             if frame.time > 3600 * MAX_HOURS:
                 raise RtgazeError(f"The timestamps of {job.video} span over {MAX_HOURS} hours. Cut it into parts.")
             if not source.keepable:
                 video.write_frame(frame)
-            last_s, blanks = frame.time, blanks + frame.blank
+            last_s = frame.time
             table.write(FrameRow(frame.number, last_s, frame.pts_ms, blank=int(frame.blank), uncorrected_time=last_s))
             sizes[(frame.picture.width, frame.picture.height)[:: -1 if source.info.rotation_deg % 180 else 1]] += 1
     # A browser may start small, so the usual size counts and not the first.
@@ -123,7 +123,6 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest,
     usual_px = usual_px if source.keepable else (source.info.width_px, source.info.height_px)
     fps = round((frames - 1) / last_s, 2) if last_s else source.info.fps
     camera = {"width_px": usual_px[0], "height_px": usual_px[1], "fps": fps, "mirrored": job.mirrored}
-    fault = source.cut_short(last_s)
     manifest = Manifest(
         labels=job.labels,
         screen=job.screen,
@@ -132,16 +131,12 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest,
         settings=job.settings,
         model=model_id(),
         model_hashes=model_hashes(),
-        summary=Summary(frames=frames, dropped=0, delivered_fps=fps, fault=fault, checksums={}),
+        summary=Summary(frames=frames, dropped=0, delivered_fps=fps, fault=source.cut_short, checksums={}),
     )
     remarks = [f"{job.out}: {frames} frames of {usual_px[0]}x{usual_px[1]}, {last_s:.1f} s at {fps:g} Hz."]
     if odd := sum(count for size_px, count in sizes.items() if not same_shape(size_px, usual_px)):
         remarks.append(f"{odd} frames have another shape, and will have no gaze.")
-    if blanks:
-        remarks.append(f"{blanks} frames are damaged, and will have no gaze.")
-    if fault:
-        remarks.append(fault)
-    return manifest, last_s, remarks
+    return manifest, last_s, remarks + source.faults
 
 
 def _outside(path: Path, times_s: Sequence[float], duration_s: float) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rtgaze.capture.decode import ImageMaker
+from rtgaze.capture.decode import BLACK, ImageMaker
 from rtgaze.capture.source import Frame, Source
 from rtgaze.gaze.sampler import GazeMap, Sampler
 from rtgaze.live.backlog import Backlog
@@ -124,7 +124,7 @@ class Pipeline:
                 self.follower.reset()
                 person += 1
             work.row, work.person = work.row._replace(followed=1, new_face=int(afresh)), person
-            work.image = to_image(work.frame.picture)
+            work.image = to_image(BLACK if work.frame.blank else work.frame.picture)
             work.face = self.follower.follow(work.image, work.frame.time)
             work.others_seen = self.follower.others_seen
             self._to_infer.put(work)

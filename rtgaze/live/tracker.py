@@ -153,7 +153,7 @@ class Tracker:
         if recorder := self._recorder:
             recorder.add_marker(MarkerRow(time, MARKER_STREAM, text))
 
-    def set_screen(self, screen: Screen) -> None:
+    def set_screen(self, screen: Screen, forgetting: bool = False) -> None:
         """For geometry that is known only after the start. A calibration ties the tracker to its display."""
         if screen != self.screen:
             gaze_map = self.pipeline.gaze_map
@@ -164,7 +164,8 @@ class Tracker:
                 )
             self.screen = screen
             self.calibrator.pool = Pool(screen, self.settings.mapping, gaze_map)
-            if recorder := self._recorder:
+            # A recording keeps the distance of its frames, even once the participant is forgotten.
+            if (recorder := self._recorder) and not forgetting:
                 recorder.note(screen=screen)
         self.mark(json.dumps({"event": "screen", **vars(screen)}))
 
@@ -174,7 +175,7 @@ class Tracker:
             self.calibrator.discard(block).result()
         self.pipeline.pick_face.set()
         if self.screen and self.screen.distance_cm != self._given_distance_cm:
-            self.set_screen(replace(self.screen, distance_cm=self._given_distance_cm))
+            self.set_screen(replace(self.screen, distance_cm=self._given_distance_cm), forgetting=True)
 
     def start_recording(self, plan: RecordingPlan) -> None:
         """From the next frame on. Frames keep the numbers that they have on LSL."""

@@ -10,7 +10,6 @@ from rtgaze.capture.decode import ImageMaker
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.gaze.calibration import Calibration
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.recording.intact import flag_damage
 from rtgaze.sample import Sample
 from rtgaze.settings import BlinkSignal, FaceChoice
 from rtgaze.vision.estimator import Estimator
@@ -30,15 +29,10 @@ def track(
     gaze_map = GazeMap(Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration)
     estimator, sampler = Estimator(face), Sampler(blinks)
     with closing(VideoFile(Path(video), paced=False)) as source:
-        to_image, samples, damaged = ImageMaker(source.info), [], 0
-        for number, time_s, _, picture, blank in flag_damage(source.frames()):
+        to_image, samples = ImageMaker(source.info), []
+        for number, time_s, _, picture, blank in source.frames():
             observation = None if blank else estimator.observe(to_image(picture), time_s)
             samples.append(sampler.sample(number, time_s, observation, gaze_map))
-            damaged += blank
-        faults = [
-            source.cut_short(samples[-1].time if samples else 0),
-            damaged and f"{damaged} frames are damaged, and have no gaze.",
-        ]
-    for fault in filter(None, faults):
+    for fault in source.faults:
         warnings.warn(f"{video}: {fault} Use a whole copy if there is one.", stacklevel=2)
     return pd.DataFrame(samples, columns=Sample._fields)

@@ -9,8 +9,6 @@ from typing import IO
 
 import av
 
-from rtgaze.capture.source import Frame
-
 CHUNK_BYTES = 1 << 20
 # How FFmpeg begins a Matroska cluster: its ID, its size, and the CRC-32 of the rest. A size's first bits say how long
 # it is. Of several tiny clusters in reach, the last is meant.
@@ -27,14 +25,6 @@ def checksums(folder: Path, names: Iterable[str]) -> dict[str, int]:
             for chunk in iter(partial(file.read, CHUNK_BYTES), b""):
                 found[name] = zlib.crc32(chunk, found[name])
     return found
-
-
-def flag_damage(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """`blank` marks those that the decoder painted over, and those that lean on them up to the next keyframe."""
-    damaged = False
-    for frame in frames:
-        damaged = frame.picture.is_corrupt or (damaged and not frame.picture.key_frame)
-        yield frame._replace(blank=damaged)
 
 
 def intact_packets(packets: Iterable[av.Packet], file: IO[bytes]) -> Iterator[av.Packet]:

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
 from rtgaze.atomic import LOCK, UNFINISHED, locked
-from rtgaze.capture.decode import MAX_PIXELS, decode, open_video, packets
+from rtgaze.capture.decode import BLACK, MAX_PIXELS, decode, open_video, packets
 from rtgaze.check import Check
 from rtgaze.errors import RtgazeError
 from rtgaze.event import Event
@@ -31,7 +30,6 @@ from rtgaze.targets import BLOCK_KINDS, Target
 LOCK_WAIT_S = 0.5  # another command may only be looking, as this one is
 MAX_HOURS = 48
 MAX_TABLE_BYTES = 2 * 10**9  # that many hours of samples at 30 Hz
-BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")
 
 
 class Recording:

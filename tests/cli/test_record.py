@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import stat
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -158,3 +159,17 @@ def test_doctor_measures_the_delivered_rate(data):
     assert done.returncode == 0
     for fact in ("CPUExecutionProvider", "1280x720 h264", "delivered 9.7 Hz", "a face in 100%"):
         assert fact in done.stdout
+
+
+def test_a_file_that_is_cut_short_says_so(clip, tmp_path):
+    (cut := tmp_path / "cut.mkv").write_bytes(clip.read_bytes()[: clip.stat().st_size // 16])
+    assert "cut short" in clips.run("stream", "--source", cut).stdout
+
+
+def test_a_camera_that_never_sends_a_frame_ends_the_command():
+    code = (
+        "import time; from rtgaze.cli import main, opening; opening.PATIENCE_S = 0.1;"
+        "opening.open_source = lambda *_: time.sleep(60); main.main()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, "stream"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr[:30]) == (1, "rtgaze: Camera 0 sent no frame")

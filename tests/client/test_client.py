@@ -153,6 +153,7 @@ def test_the_caller_draws_a_calibration_and_a_later_recording_reuses_and_replays
     first = recording.frames().query("used == 1").iloc[0]
     assert (first["calibration"], first["frame"] > 100, first["drift_x"] != 0) == (0, True, True)
     assert recording.checks()[0].discarded
+    assert recording.manifest.screen == SCREEN
     assert recording.samples().set_index("frame").loc[received[-1].frame, "time"] == received[-1].time
 
 

@@ -58,6 +58,8 @@ def test_frames_that_the_decoder_paints_over_have_no_gaze(tmp_path):
     assert recording.samples("processed/rtgaze/samples.csv").query("face == 0")["frame"].tolist() == [*range(10, 16)]
     with pytest.warns(UserWarning, match="6 frames are damaged"):
         assert rtgaze.track(video).query("face == 0")["frame"].tolist() == [*range(10, 16)]
+    assert "6 frames are damaged" in clips.run("record", tmp_path / "live", "--source", video).stdout
+    assert Recording(tmp_path / "live").samples().query("face == 0")["frame"].tolist() == [*range(10, 16)]
 
 
 TABLES = {
