@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import rtgaze
-from rtgaze.cli.options import CameraSize, Fps, size_px
+from rtgaze.cli.options import CameraSize, Exposure, Fps, size_px
 from rtgaze.errors import RtgazeError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def doctor(
     source: Annotated[str | None, Option(help="The camera or file to try. By default the first camera.")] = None,
     camera_size: CameraSize = "640x480",
     fps: Fps = 30,
-    exposure: Annotated[float | None, Option(min=0.1, max=1000, metavar="MS", help="A fixed exposure.")] = None,
+    exposure: Exposure = None,
     flash: Annotated[
         bool, Option("--flash", help="Measure the camera's delay by flashing the screen, and subtract it from now on.")
     ] = False,

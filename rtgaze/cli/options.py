@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 CameraSize = Annotated[str, Option(metavar="WxH", help="The frame size to ask the camera for.")]
 Fps = Annotated[float, Option(min=1, max=240, help="The frame rate to ask the camera for.")]
+Exposure = Annotated[float | None, Option(min=0.1, max=1000, metavar="MS", help="A fixed exposure.")]
 BLINKS_HELP = "Find blinks by the eye network or the eye aspect ratio. A blink model sets probability itself."
 EVENTS_HELP = "What finds fixations, saccades and blinks."
 MAPPING_HELP = "How gaze is mapped to the screen."
@@ -49,7 +50,7 @@ class LiveOptions:
     texts: Annotated[Path | None, Option(metavar="FILE", help="The set-up's words; see `rtgaze texts`.")] = None
     camera_size: CameraSize = "640x480"
     fps: Fps = 30
-    exposure: Annotated[float | None, Option(min=0.1, max=1000, metavar="MS", help="A fixed exposure.")] = None
+    exposure: Exposure = None
     face: Annotated[FaceChoice, Option(help="Whom to follow of several; sides as in the unmirrored image.")] = "largest"
     blinks: Annotated[BlinkSignal, Option(help=BLINKS_HELP)] = "network"
     mapping: Annotated[Mapping, Option(help=MAPPING_HELP)] = "geometric"

@@ -13,6 +13,8 @@ import numpy as np
 from rtgaze.events.labeller import DELAY
 from rtgaze.events.labels import FIX_BLINK
 from rtgaze.observation import Observation
+from rtgaze.vision.estimator import model_hashes
+from rtgaze.vision.model import Model
 from rtgaze.vision.runtime import MODELS, session
 
 MOTION_NETWORK, NETWORK = "eye_motion", "events"
@@ -44,6 +46,11 @@ class EventNetwork:
         label = int(scores.argmax())
         self._blinking = label >= FIX_BLINK
         return label
+
+
+def run_hashes(model: Model) -> dict[str, str]:
+    """Of every network that a run with `model` uses. A recording stores them, and a replay needs the same."""
+    return model_hashes(*NETWORKS) | model.hashes
 
 
 def grey_eyes(observation: Observation) -> np.ndarray:

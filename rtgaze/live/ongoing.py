@@ -12,7 +12,6 @@ from rtgaze.recording.manifest import Labels, Manifest
 from rtgaze.recording.recorder import Recorder
 from rtgaze.screen import Screen
 from rtgaze.settings import Settings
-from rtgaze.vision.estimator import model_hashes
 from rtgaze.vision.model import Model
 
 
@@ -43,7 +42,7 @@ class OngoingRecording:
             settings=settings,
             marker_streams=tuple(plan.marker_streams),
             model=model.id,
-            model_hashes=model_hashes(*network.NETWORKS) | model.hashes,
+            model_hashes=network.run_hashes(model),
         )
         self.recorder = Recorder(plan.folder, manifest, source, on_fault)
         self._on_fault, self._closing = on_fault, threading.Event()

@@ -19,7 +19,6 @@ from rtgaze.recording import layout
 from rtgaze.recording.intact import checksums
 from rtgaze.recording.recording import Recording
 from rtgaze.settings import BlinkSignal, Detector, Device, Mapping, Settings
-from rtgaze.vision.estimator import model_hashes
 from rtgaze.vision.model import Model, load_model
 from rtgaze.vision.model_file import OWN
 
@@ -107,14 +106,14 @@ def _job(recording: Recording, request: Request, model: Model, labeller: Detecto
     )
     if request.replay and manifest.imported:
         raise RtgazeError(f"{folder} was imported, so it has no live run to repeat. Leave out --replay.")
-    if request.replay and manifest.model_hashes != _hashes(model):
+    if request.replay and manifest.model_hashes != network.run_hashes(model):
         raise RtgazeError(
             f"{folder} was tracked with other networks. Replay it with rtgaze {manifest.rtgaze}, or leave out --replay."
         )
     video = folder / layout.VIDEO
     seen = (
         rtgaze.__version__,
-        _hashes(model),
+        network.run_hashes(model),
         detectors.fingerprint(labeller),
         settings.face,
         settings.blinks,
@@ -123,10 +122,6 @@ def _job(recording: Recording, request: Request, model: Model, labeller: Detecto
     seen_key = digest((*seen, manifest.camera, video.exists() and video.stat().st_size), recording.read(layout.FRAMES))
     key = digest((seen_key, settings, sorted(request.calibrations), detectors.fingerprint(request.events), fitted_on))
     return _Job(model, settings, output_folder(recording, model.name), seen_key, fitted_on, key)
-
-
-def _hashes(model: Model) -> dict[str, str]:
-    return model_hashes(*network.NETWORKS) | model.hashes
 
 
 def _lost_frames(recording: Recording, job: _Job) -> bool:
@@ -157,7 +152,7 @@ def _finish(recording: Recording, request: Request, job: _Job, draft: Path) -> P
     result = Processing(
         rtgaze=rtgaze.__version__,
         model=job.model.id,
-        model_hashes=_hashes(job.model),
+        model_hashes=network.run_hashes(job.model),
         device=job.model.device,
         settings=job.settings,
         events=request.events,
