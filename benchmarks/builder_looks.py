@@ -9,17 +9,18 @@ import subprocess
 import sys
 import tempfile
 import threading
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tools.simulate import four_pictures as example
+from tools.simulate.virtual_display import virtual_display
+
 RATE_HZ = 15  # what can be rendered in real time
 BIN_S = 1 / RATE_HZ
 DETOUR_S = 0.6  # in the first condition, the eye goes to the competitor for this long
-example = import_module("tests.examples.four_pictures")
 
 
 def run_example(folder: Path, trials: int) -> tuple[Path, pd.DataFrame, list[dict[str, Any]]]:
@@ -36,7 +37,7 @@ def run_example(folder: Path, trials: int) -> tuple[Path, pd.DataFrame, list[dic
         if detour:
             threading.Timer(DETOUR_S, camera.look, [example.PLACES_PX[trial["target"]]]).start()
 
-    with import_module("tests.virtual_display").virtual_display() as display:
+    with virtual_display() as display:
         recording, camera = example.run_four_pictures(display, folder, on_marker, trials, rate_hz=RATE_HZ)
     truth = [(state.time_s, *state.gaze_px) for state in camera.truth if state.event != "blink"]
     return recording, pd.DataFrame(truth, columns=["time", "x", "y"]), words

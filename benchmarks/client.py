@@ -16,9 +16,9 @@ import numpy as np
 import pylsl
 
 import rtgaze
-from tests.posed_camera import PosedCamera, save_calibration
-from tests.psychopy import desk
-from tests.virtual_display import SIZE_PX, virtual_display
+from tools.simulate import desk
+from tools.simulate.posed_camera import PosedCamera, save_calibration
+from tools.simulate.virtual_display import SIZE_PX, virtual_display
 
 SCREEN = rtgaze.Screen(*SIZE_PX)
 LATE_MS = 25  # a frame and a half

@@ -6,34 +6,23 @@ Each video goes through the tracker's own stages in order, as in a live run that
 import json
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.people import CALIBRATION_MARGIN, DISPLACEMENTS, SEEDS, person_folder
-from rtgaze.capture.decode import ImageMaker
-from rtgaze.capture.video_file import VideoFile
-from rtgaze.gaze.block import Block, seen
-from rtgaze.gaze.pool import Pool
+from rtgaze.calibration.history import Pool
+from rtgaze.calibration.selection import Block, runs, seen
+from rtgaze.core.observation import Observation
+from rtgaze.core.screen import Screen
+from rtgaze.core.settings import Mapping
+from rtgaze.core.targets import Target, split_blocks
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.gaze.selection import runs
-from rtgaze.observation import Observation
-from rtgaze.screen import Screen
-from rtgaze.settings import Mapping
-from rtgaze.targets import Target, split_blocks
-from rtgaze.vision.estimator import Estimator
+from tools.simulate.people import CALIBRATION_MARGIN, DISPLACEMENTS, SEEDS, observe, person_folder
 
 MAPPINGS: tuple[Mapping, ...] = ("geometric", "polynomial")
 ARRIVAL_S = 0.4
-
-
-def observe(video: Path) -> list[Observation | None]:
-    estimator, to_image = Estimator(), ImageMaker()
-    with closing(VideoFile(video, paced=False)) as source:
-        return [estimator.observe(to_image(picture), time_s) for _, time_s, _, picture, _ in source.frames()]
 
 
 def score_person(

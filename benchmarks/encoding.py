@@ -15,11 +15,19 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from benchmarks.contenders import Rtgaze
-from benchmarks.protocols import PROTOCOLS, STILLS, by_person, observe_images, observe_stills, read_labels, still_errors
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.capture.source import Frame
 from rtgaze.recording.video import VideoWriter
+from tools.score.contenders import Rtgaze
+from tools.score.protocols import (
+    PROTOCOLS,
+    STILLS,
+    by_person,
+    observe_images,
+    observe_stills,
+    read_labels,
+    still_errors,
+)
 
 HELD = 2  # the second is predicted from the first, as most frames of a recording are
 

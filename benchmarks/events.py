@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.event_scores import BLINK_BLIND, label_clips, matches, score, spans
-from benchmarks.people import cohort_folder
-from rtgaze.events.labels import FIX_BLINK, FIXATION, SACCADE
+from rtgaze.events.labeller import FIX_BLINK, FIXATION, SACCADE
 from tools.events.clips import Clip, read_clips
 from tools.events.conversation import film_all
 from tools.events.kappa import TASKS
-from tools.events.runs import merged_labels
+from tools.score.event_scores import BLINK_BLIND, at_half_rate, label_clips, matches, score, spans
+from tools.simulate.people import cohort_folder
 
 SETS = {"640x480": (range(100, 120), 30, 0.0), "320x240, poor cameras": (range(120, 130), 15, 1.0)}
 SIZES_DEG = (0, 0.75, 1, 1.5, 2, 3, 5, 10, np.inf)
@@ -20,11 +19,6 @@ def filmed(name: str) -> tuple[list[Clip], pd.DataFrame]:
     seeds, duration_s, poor_share = SETS[name]
     table = film_all(cohort_folder().with_name(f"conversations-{seeds[0]}"), seeds, duration_s, poor_share)
     return read_clips(table, table.with_name("observed")), pd.read_csv(table)
-
-
-def at_half_rate(clip: Clip) -> Clip:
-    labels = merged_labels(clip.labels, np.r_[0, 0 : len(clip.labels) : 2])
-    return Clip(clip.file, clip.person, clip.samples[::2], clip.observations[::2], labels)
 
 
 def details(clips: list[Clip], truth: pd.DataFrame, found: list[np.ndarray]) -> pd.Series:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from benchmarks.data import DATA
+from tools.data import DATA
 
 Size = tuple[int, int]
 Films = Iterator[list[np.ndarray]]

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.contenders import Rtgaze
-from benchmarks.protocols import PROTOCOLS, by_person, observe_stills, read_labels, still_errors
-from rtgaze.gaze.confidence import confidence
+from rtgaze.gaze.sampler import confidence
+from tools.score.contenders import Rtgaze
+from tools.score.protocols import PROTOCOLS, by_person, observe_stills, read_labels, still_errors
 
 
 def main() -> None:

@@ -17,8 +17,8 @@ from pylsl import local_clock
 from rtgaze.offline.process import Request, output_folder, process
 from rtgaze.recording import layout
 from rtgaze.recording.recording import Recording
-from tests.clips import SCREEN, wait_until
-from tests.posed_camera import PosedCamera, save_calibration
+from tools.simulate.clips import SCREEN, wait_until
+from tools.simulate.posed_camera import PosedCamera, save_calibration
 
 LONGEST_S = 2.5  # from the folder's making; more than the encoder's interval between keyframes
 GOAL_S = 1.0

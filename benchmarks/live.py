@@ -23,7 +23,7 @@ from benchmarks.peers import in_own_process
 from rtgaze.cli.options import size_px
 from rtgaze.demo import TARGETS, VIDEO
 from rtgaze.live.lsl_scope import configure_lsl
-from rtgaze.live.source_id import source_id_of
+from rtgaze.live.outlets import source_id_of
 from rtgaze.recording.recording import Recording
 
 SCREEN = ["--screen", "1920x1080", "--screen-cm", "53x30", "--distance-cm", "60"]

@@ -13,10 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.study import RTGAZE, SCREEN_OPTIONS, cost, write_looped
-from benchmarks.table_recording import AREAS_CSV, SCREEN, four_pictures, noisy_samples, write_recording
-from benchmarks.virtual_battery import Sitting, plan_of, write_pictures
-from rtgaze.archive import read_archive
+from benchmarks.study import RTGAZE, SCREEN_OPTIONS, cost
+from rtgaze.core.files import read_archive
 from rtgaze.demo import TARGETS, VIDEO
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.offline import process
@@ -28,7 +26,10 @@ from rtgaze.recording.intact import checksums
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.whole_tables import write_table
 from rtgaze.vision.model import load_model
-from tools.train.participant import Participant
+from tools.simulate.clips import write_looped
+from tools.simulate.participant import Participant
+from tools.simulate.table_recording import AREAS_CSV, SCREEN, four_pictures, noisy_samples, write_recording
+from tools.simulate.virtual_battery import Sitting, plan_of, write_pictures
 
 NOISE_PX = 15
 SIZES = ((1, 1), (1, 10), (1, 120), (100, 1))  # recordings, and the minutes of each

@@ -7,10 +7,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.event_scores import label_clips, score
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from tools.events.clips import read_clips
 from tools.events.train import split_people, train_all
+from tools.score.event_scores import label_clips, score
 
 SCORED_SHARE = 4
 

@@ -14,24 +14,23 @@ import av
 import pandas as pd
 from pylsl import local_clock
 
-from benchmarks.people import cohort_folder
-from benchmarks.virtual_battery import REFRESH_HZ, REFRESHES_PER_FRAME, Sitting, plan_of, write_pictures
 from rtgaze.analysis.overview import flagged_blinks
 from rtgaze.analysis.study import analyze
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import make_tracker, open_inputs
+from rtgaze.core.screen import Screen
 from rtgaze.live.tracker import RecordingPlan
 from rtgaze.offline.process import process
 from rtgaze.procedures.battery.pictures import STIMULI, copy_pictures, list_pictures
 from rtgaze.procedures.battery.plan import SHORT
 from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS
-from rtgaze.recording.layout import PROCESSED
-from rtgaze.recording.manifest import Labels
+from rtgaze.recording.layout import PROCESSED, Labels
 from rtgaze.recording.recording import Recording
 from rtgaze.report.write import write_analysis
-from rtgaze.screen import Screen
 from rtgaze.vision.estimator import model_id
-from tools.train.participant import State
+from tools.simulate.participant import State
+from tools.simulate.people import cohort_folder
+from tools.simulate.virtual_battery import REFRESH_HZ, REFRESHES_PER_FRAME, Sitting, plan_of, write_pictures
 
 SCREEN = Screen(1920, 1080, 53, 30, 50)  # the paper's distance
 
@@ -41,7 +40,7 @@ def filmed(seed: int) -> Path:
     folder = cohort_folder().with_name("battery") / f"{seed:02d}"
     if (folder / "sitting.json").exists():
         return folder
-    from tools.train.film import Film
+    from tools.simulate.film import Film
 
     shutil.rmtree(folder, ignore_errors=True)
     plan, film = plan_of(SHORT, write_pictures(folder / STIMULI), seed), Film(seed, SCREEN)

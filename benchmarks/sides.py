@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.contenders import Rtgaze
-from benchmarks.protocols import observe_images, observe_stills, read_labels
 from rtgaze.analysis.sides import sides
+from rtgaze.core.screen import Screen
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.screen import Screen
+from tools.score.contenders import Rtgaze
+from tools.score.protocols import observe_images, observe_stills, read_labels
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 SEEDS = range(200, 230)
@@ -23,8 +23,8 @@ def judged(observations: Iterable[Any], screen: Screen) -> np.ndarray:
 
 def rendered(seed: int) -> pd.DataFrame:
     """Looks at a picture on either side, and 15° to 30° beyond an edge with the head turned half the way."""
-    from tools.train.film import Film
-    from tools.train.head_movements import HeadMove
+    from tools.simulate.film import Film
+    from tools.simulate.head_movements import HeadMove
 
     rng, film, images, shown = np.random.default_rng(seed), Film(seed, SCREEN), [], []
     film.participant.lids.blinks_per_minute = 0

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from benchmarks.contenders import Rtgaze
 from benchmarks.footage import real_clips
-from benchmarks.protocols import observe_stills, read_labels
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.vision.detector import detect_faces
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
+from tools.score.contenders import Rtgaze
+from tools.score.protocols import observe_stills, read_labels
 
 SIZES_PX = ((320, 240), (640, 480), (1920, 1080))
 

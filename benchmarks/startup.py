@@ -14,8 +14,8 @@ from statistics import median
 from pylsl import local_clock
 
 from rtgaze.demo import VIDEO
-from tests.clips import RTGAZE, rows_in, wait_until
-from tests.posed_camera import PosedCamera
+from tools.simulate.clips import RTGAZE, rows_in, wait_until
+from tools.simulate.posed_camera import PosedCamera
 
 RUNS = 5
 

@@ -12,10 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-import av
-
-from benchmarks import peer_env
-from rtgaze.demo import TARGETS, VIDEO
+from rtgaze.demo import TARGETS
+from tools.score import peer_env
+from tools.simulate.clips import write_looped
 
 SCREEN_OPTIONS = ["--screen", "1920x1080", "--screen-cm", "53x30", "--distance-cm", "60"]
 RTGAZE = [sys.executable, "-m", "rtgaze"]
@@ -32,23 +31,6 @@ while (image := video.read()[1]) is not None:
     elif observation is not None:
         tracker.finish(observation, frame / 30)
 """
-
-
-def write_looped(path: Path, minutes: float) -> int:
-    """Returns its number of frames."""
-    with av.open(str(VIDEO)) as demo, av.open(str(path), "w") as container:
-        source = demo.streams.video[0]
-        stream, frames = container.add_stream_from_template(source), source.frames
-        packets = [(bytes(p), p.pts, p.dts, p.is_keyframe) for p in demo.demux(source) if p.size]
-        loops = max(round(minutes * 60 * 30 / frames), 1)
-        for loop in range(loops):
-            shift = round(loop * frames / 30 / float(source.time_base or 1))
-            for data, pts, dts, keyframe in packets:
-                packet = av.Packet(data)
-                packet.stream, packet.time_base, packet.is_keyframe = stream, source.time_base, keyframe  # type: ignore[assignment]
-                packet.pts, packet.dts = (pts or 0) + shift, (dts or 0) + shift
-                container.mux(packet)
-    return loops * frames
 
 
 def cost(command: list[object], cores: int = 1) -> tuple[float, float]:

@@ -4,24 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rtcalibration.calibration.calibration import Calibration
+
     from rtgaze.client.child import start
     from rtgaze.client.client import connect
-    from rtgaze.errors import RtgazeError
-    from rtgaze.gaze.calibration import Calibration
-    from rtgaze.observation import Observation
+    from rtgaze.core.errors import RtgazeError
+    from rtgaze.core.observation import Observation
+    from rtgaze.core.screen import Screen
     from rtgaze.offline.track import track
-    from rtgaze.screen import Screen
     from rtgaze.vision.estimator import Estimator
 
 __all__ = ["Calibration", "Estimator", "Observation", "RtgazeError", "Screen", "connect", "start", "track"]
 
 # Loaded on first use: an experiment that imports rtgaze should not pay for OpenCV and ONNX Runtime.
 _MODULES = {
-    "Calibration": "gaze.calibration",
+    "Calibration": "calibration.calibration",
     "Estimator": "vision.estimator",
-    "Observation": "observation",
-    "RtgazeError": "errors",
-    "Screen": "screen",
+    "Observation": "core.observation",
+    "RtgazeError": "core.errors",
+    "Screen": "core.screen",
     "connect": "client.client",
     "start": "client.child",
     "track": "offline.track",

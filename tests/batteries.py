@@ -4,11 +4,11 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from benchmarks.table_recording import SCREEN, noisy_samples, write_recording
-from benchmarks.virtual_battery import Sitting, plan_of, write_pictures
 from rtgaze.procedures.battery.pictures import STIMULI
 from rtgaze.procedures.battery.plan import SHORT
-from tools.train.participant import Participant
+from tools.simulate.participant import Participant
+from tools.simulate.table_recording import SCREEN, noisy_samples, write_recording
+from tools.simulate.virtual_battery import Sitting, plan_of, write_pictures
 
 
 @cache

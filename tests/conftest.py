@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from benchmarks.data import DATA
-from tests.virtual_display import virtual_display
+from tools.data import DATA
+from tools.simulate.virtual_display import virtual_display
 
 # Keeps LSL to this machine, in this process and in every one that a test starts.
 os.environ["LSLAPICFG"] = str(Path(__file__).with_name("lsl_api.cfg"))
@@ -32,7 +32,7 @@ def data():
 def opengl(data):
     """Skips a test that renders, where it cannot."""
     pytest.importorskip("moderngl")
-    from tools.train import gl
+    from tools.render import gl
 
     try:
         with gl.current():
@@ -60,7 +60,7 @@ def pytest_sessionfinish(session):
 @pytest.fixture(scope="session")
 def clip(tmp_path_factory):
     """The demo session at three times its speed, with targets.csv beside it."""
-    from tests import clips
+    from tools.simulate import clips
 
     folder = tmp_path_factory.mktemp("clip")
     clips.demo_targets().to_csv(folder / "targets.csv", index=False)
@@ -69,7 +69,7 @@ def clip(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def short_clip(tmp_path_factory):
-    from tests import clips
+    from tools.simulate import clips
 
     return clips.write_video(tmp_path_factory.mktemp("short") / "face.mkv", clips.demo_images()[:20])
 
@@ -81,7 +81,7 @@ def demo_observations():
     import pandas as pd
 
     import rtgaze
-    from tests.clips import DEMO
+    from tools.simulate.clips import DEMO
 
     estimator = rtgaze.Estimator()
     with av.open(str(DEMO / "participant.mp4")) as container:

@@ -12,10 +12,11 @@ from pathlib import Path
 import pandas as pd
 
 import rtgaze
-from benchmarks.virtual_battery import write_pictures
-from tests import clips, manual
-from tests.posed_camera import CALIBRATION, VALIDATION, PosedCamera, save_calibration
-from tests.virtual_display import SIZE_PX, virtual_display
+from tests import manual
+from tools.simulate import clips
+from tools.simulate.posed_camera import CALIBRATION, VALIDATION, PosedCamera, save_calibration
+from tools.simulate.virtual_battery import write_pictures
+from tools.simulate.virtual_display import SIZE_PX, virtual_display
 
 WITH_A_WINDOW = ("battery.md", "psychopy.md")
 PLACES_PX = [(round(1920 * x), round(1080 * y)) for x, y in CALIBRATION + VALIDATION[:2]]
@@ -114,7 +115,7 @@ def run_page(folder: Path, page: str, commands: list[str], scripts: list[str]) -
     commands = [_with_stand_ins(command) for command in commands]
     if scripts:
         (folder / "page.py").write_text(PRELUDES.get(page, "") + _with_stand_ins("\n".join(scripts)), encoding="utf-8")
-        commands.append("python -m tests.psychopy.run_script page.py" if page == "psychopy.md" else "python page.py")
+        commands.append("python -m tools.simulate.run_script page.py" if page == "psychopy.md" else "python page.py")
     with ExitStack() as cleanup:
         if page in WITH_A_WINDOW:
             variables |= cleanup.enter_context(virtual_display()).variables

@@ -10,13 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import typer
 
-from benchmarks.data import DATA
 from rtgaze.analysis.study import analyze
 from rtgaze.cli.main import app
-from tests import clips, manual, manual_lab
+from tests import manual, manual_lab
 from tests.manual import PAGES, ROOT
+from tools.data import DATA
+from tools.simulate import clips
 
-TESTS = 'python -m pip install -q -e ".[test]" && python -m benchmarks.peer_env && python -m pytest'
+TESTS = 'python -m pip install -q -e ".[test]" && python -m tools.score.peer_env && python -m pytest'
 # What is too slow to run twice: the files that run it, and the words there that do.
 ELSEWHERE = {
     "python -m pip install . && rtgaze demo": {

@@ -21,16 +21,15 @@ from rtgaze.cli.import_table import read_imports
 from rtgaze.cli.options import colour, screen_from
 from rtgaze.client.status import Notice
 from rtgaze.client.wire import UNREADABLE, pack, parse, unpack
-from rtgaze.event import Event
+from rtgaze.core.markers import format_marker, parse_marker
+from rtgaze.core.sample import Event, Sample
 from rtgaze.exchange.importing import Import
 from rtgaze.exchange.logs import read_markers, read_trials
-from rtgaze.marker_text import format_marker, parse_marker
 from rtgaze.procedures.texts import read_texts
 from rtgaze.recording.layout import MarkerRow
 from rtgaze.recording.rows import plain_text
 from rtgaze.recording.whole_tables import parse_table, whole_rows, write_table
-from rtgaze.sample import Sample
-from rtgaze.vision.model_file import read_model_file
+from rtgaze.vision.other_network import read_model_file
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 ODD = st.sampled_from(["", "0", "-1", "1e15", "1e-300", "1e999", "nan", "1,5", "1.234", "٣", "#", '"', "..", "CON"])
@@ -186,6 +185,6 @@ def test_a_calibration_that_would_fill_the_memory_is_refused(path, saved, monkey
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive, archive.open("more.npy", "w") as file:
         np.save(file, np.zeros(10**5))
     assert Calibration.load(path).screen == SCREEN
-    monkeypatch.setattr("rtgaze.archive.MAX_BYTES", 10**5)
+    monkeypatch.setattr("rtgaze.core.files.MAX_BYTES", 10**5)
     with pytest.raises(RtgazeError, match="over 500 MB"):
         Calibration.load(path)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtgaze import RtgazeError, Screen
-from rtgaze.targets import Target, read_targets, split_blocks
+from rtgaze.core.targets import Target, read_targets, split_blocks
 
 SCREEN = Screen(2560, 1440)
 CLEAN = [Target(0, 1.697, 253, 141), Target(1.697, 3.5, 2303, 141.5)]

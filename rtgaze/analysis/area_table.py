@@ -10,10 +10,9 @@ import numpy as np
 
 from rtgaze.analysis.areas import Area, Shape
 from rtgaze.analysis.trials import Trial
-from rtgaze.box import Box
-from rtgaze.errors import RtgazeError
-from rtgaze.screen import Screen
-from rtgaze.tables import Row, read_table
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Box, Screen
+from rtgaze.core.tables import Row, read_table
 
 SIZES = ("width", "height", "radius")
 OWN_COLUMNS = ("area", "shape", "x", "y", *SIZES, "vertices", "units", "role", "picture", "")

@@ -8,8 +8,7 @@ import numpy as np
 import scipy
 from matplotlib.path import Path
 
-from rtgaze.box import Box
-from rtgaze.screen import Screen
+from rtgaze.core.screen import Box, Screen
 
 Shape = Literal["rectangle", "ellipse", "polygon"]
 

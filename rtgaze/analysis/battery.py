@@ -19,12 +19,12 @@ from rtgaze.analysis.pursuit import measure_pursuit
 from rtgaze.analysis.saliency import auc
 from rtgaze.analysis.source import Source
 from rtgaze.analysis.zones import classify_zones, measure_zones
-from rtgaze.box import Box
+from rtgaze.core.screen import Box
+from rtgaze.core.settings import BlinkSignal
 from rtgaze.events.blink_change_points import openness
 from rtgaze.events.clustering import noise_rms
 from rtgaze.procedures.battery.geometry import FRAME_DEG, frame_px
 from rtgaze.procedures.battery.pictures import STIMULI, read_picture, reference_map
-from rtgaze.settings import BlinkSignal
 
 SIGNALS: tuple[BlinkSignal, ...] = ("ear", "network")
 FILTERED = ("accuracy_deg", "rms_deg", "std_deg")

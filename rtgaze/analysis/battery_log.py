@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from rtgaze.marker_text import parse_marker
-from rtgaze.tables import MAX_NUMBER
+from rtgaze.core.markers import parse_marker
+from rtgaze.core.tables import MAX_NUMBER
 
 NUMBERS = ("trial", "item", "x", "y", "width", "height")
 

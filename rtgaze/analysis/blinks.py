@@ -7,7 +7,7 @@ import pandas as pd
 
 from rtgaze.analysis.windows import beside, cut
 from rtgaze.events.blink_change_points import find_blinks
-from rtgaze.gaze.coverage import data_loss
+from rtgaze.gaze.quality import data_loss
 
 LONGEST_LATENCY_S = 1.2  # the shortest pause between two beeps
 

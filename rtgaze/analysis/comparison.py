@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 MIN_PARTICIPANTS = 3
 # One score for each task, turned so that lower is better and the spread is roughly normal.

@@ -14,8 +14,8 @@ from rtgaze.analysis.sides import SIDES
 from rtgaze.analysis.source import Source
 from rtgaze.analysis.trials import Trial
 from rtgaze.analysis.windows import cut
-from rtgaze.gaze.coverage import data_loss
-from rtgaze.settings import Detector
+from rtgaze.core.settings import Detector
+from rtgaze.gaze.quality import data_loss
 
 OWN_COLUMNS = {
     *("recording", "participant", "model", "number", "trial", "start", "stop", "onset", "data_loss", "excluded"),

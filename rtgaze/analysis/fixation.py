@@ -5,9 +5,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rtgaze.analysis.windows import beside, cut, median_place
-from rtgaze.gaze.coverage import data_loss
-from rtgaze.gaze.precision import bcea_deg2, known, rms_deg, std_deg
-from rtgaze.screen import Screen
+from rtgaze.core.screen import Screen
+from rtgaze.gaze.quality import bcea_deg2, data_loss, known, rms_deg, std_deg
 
 MEASURES = ("accuracy_deg", "rms_deg", "std_deg", "bcea_deg2", "data_loss", "effective_hz")
 

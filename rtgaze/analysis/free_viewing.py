@@ -7,9 +7,9 @@ import pandas as pd
 import scipy
 
 from rtgaze.analysis.windows import beside, cut
-from rtgaze.box import Box
+from rtgaze.core.screen import Box
 from rtgaze.events.clustering import cluster_fixations
-from rtgaze.gaze.coverage import data_loss
+from rtgaze.gaze.quality import data_loss
 
 
 def measure_viewing(

@@ -8,8 +8,8 @@ import pandas as pd
 
 from rtgaze.analysis.source import Source
 from rtgaze.analysis.windows import cut
-from rtgaze.check import Check
-from rtgaze.gaze.coverage import row_durations_s
+from rtgaze.core.check import Check
+from rtgaze.gaze.quality import row_durations_s
 
 CHECK_COLUMNS = [name for name in Check.model_fields if name != "targets"]
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from rtgaze.analysis.windows import beside, cut
 from rtgaze.events.pursuit import pursuit_change_points, pursuit_onset, smooth
-from rtgaze.gaze.coverage import data_loss
+from rtgaze.gaze.quality import data_loss
 
 MEASURES = ("error_deg", "onset_s", "change_point_onset_s", "duration_s")
 BEFORE_S, AFTER_S = 0.5, 0.5  # of still target round the ramp

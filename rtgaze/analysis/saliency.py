@@ -9,7 +9,7 @@ import math
 import numpy as np
 import scipy
 
-from rtgaze.box import Box
+from rtgaze.core.screen import Box
 
 SIGMA_DEG = 1.0  # the fovea, as in Judd et al. 2009
 

@@ -10,7 +10,7 @@ from rtgaze.analysis.comparison import paired_tests, repeated_anova, task_z_scor
 from rtgaze.analysis.exclusions import kept
 from rtgaze.analysis.groups import nested_mean, summarize
 from rtgaze.analysis.zones import score_zones
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 PERSON = ["participant", "model"]
 TRIAL = ["recording", "trial"]

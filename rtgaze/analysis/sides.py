@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rtgaze.analysis.windows import cut
-from rtgaze.screen import Screen
+from rtgaze.core.screen import Screen
 
 SIDES = ("left", "right", "away", "blink", "no_face")
 MARGIN_DEG = 8.0  # round the screen. Uncalibrated gaze is off by several degrees, and more so up and down.

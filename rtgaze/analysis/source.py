@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
+from rtgaze.core.settings import Detector, Settings
 from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs, read_processing
 from rtgaze.recording import layout
 from rtgaze.recording.recording import Recording
-from rtgaze.screen import Screen
-from rtgaze.settings import Detector, Settings
 
 LIVE = "live"
 MIN_SAMPLES = 3
@@ -60,7 +60,7 @@ class Source:
         """The stored ones, unless another detector is named."""
         if detector in (None, self.detector):
             return self.stored_events
-        from rtgaze.offline.events import find_events  # only now, as it loads the networks
+        from rtgaze.offline.outputs import find_events
 
         return find_events(self.recording, self.samples, detector or self.detector)
 

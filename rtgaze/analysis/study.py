@@ -15,7 +15,7 @@ from rtgaze.analysis.saliency import compare_maps
 from rtgaze.analysis.scores import breakdowns, group_tables, participant_scores
 from rtgaze.analysis.source import LIVE, Source, named, sources_of
 from rtgaze.analysis.source_tables import LABELS, TRIAL_TABLES, source_tables
-from rtgaze.errors import RtgazeError, naming
+from rtgaze.core.errors import RtgazeError, naming
 from rtgaze.recording.recording import Recording
 
 LISTED = 8

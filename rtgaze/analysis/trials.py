@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from rtgaze.marker_text import parse_marker
+from rtgaze.core.markers import parse_marker
 
 OPENERS = {"trial": [], "trial_start": ["start"], "trial_end": ["end"]}
 EDGES = ("start", "end")

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rtgaze.errors import RtgazeError
-from rtgaze.gaze.coverage import filled, frame_periods_s
-from rtgaze.gaze.precision import known
+from rtgaze.core.errors import RtgazeError
+from rtgaze.gaze.quality import filled, frame_periods_s, known
 
 
 def cut(

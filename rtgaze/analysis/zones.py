@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from rtgaze.analysis.windows import beside, cut, median_place
-from rtgaze.box import Box
-from rtgaze.gaze.coverage import data_loss
+from rtgaze.core.screen import Box
+from rtgaze.gaze.quality import data_loss
 
 GRIDS = {"4x4": (4, 4), "2x2": (2, 2), "2x1": (2, 1), "1x2": (1, 2)}  # columns, rows
 

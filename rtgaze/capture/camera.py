@@ -22,7 +22,7 @@ from rtgaze.capture.health import Cause, GapEnd, GapStart, RateWatch, Repeats, R
 from rtgaze.capture.pipe import connect_pipe
 from rtgaze.capture.source import Frame
 from rtgaze.capture.stamps import uncounted_sleep_s
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 GAP_S = 0.5
 START_S = 3.0  # a camera may pause after its first frame, to find its exposure

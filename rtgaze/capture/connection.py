@@ -12,7 +12,7 @@ from pylsl import local_clock
 from rtgaze.capture.decode import decode
 from rtgaze.capture.source import SourceInfo
 from rtgaze.capture.stamps import ArrivalStamps, DriverStamps
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 STAMPING_INPUT = "v4l2"  # it stamps buffers on the monotonic clock, which is also LSL's
 

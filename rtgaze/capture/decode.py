@@ -11,7 +11,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from rtgaze.capture.source import SourceInfo
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 MILLISECOND = Fraction(1, 1000)
 BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")  # what a blank frame shows

@@ -6,10 +6,9 @@ from pathlib import Path
 from platformdirs import user_config_path
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from rtgaze.atomic import replacing
 from rtgaze.capture.source import Delay, Source
-from rtgaze.errors import RtgazeError
-from rtgaze.file_format import refuse_newer
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import refuse_newer, replacing
 
 
 class Mode(BaseModel, frozen=True):

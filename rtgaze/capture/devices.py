@@ -7,7 +7,7 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 INPUTS = {"win32": "dshow", "darwin": "avfoundation"}
 SYSFS = Path("/sys/class/video4linux")

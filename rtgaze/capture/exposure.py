@@ -5,7 +5,7 @@ import math
 import cv2
 
 from rtgaze.capture.devices import Device, input_format
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 
 def set_exposure(device: Device, exposure_ms: float | None) -> float | None:

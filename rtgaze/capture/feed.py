@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 from rtgaze.capture.connection import Arrival, Connection
 from rtgaze.capture.source import SourceInfo
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 RETRY_S = 0.5
 RELEASE_S = 1.0

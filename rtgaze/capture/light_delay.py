@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtgaze.capture.source import LONGEST_DELAY_MS
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 LAGS_S = np.arange(-0.3, LONGEST_DELAY_MS / 1000 + 0.3, 0.001)
 FEWEST_FLIPS = 12

@@ -8,7 +8,7 @@ from threading import Event
 import av
 
 from rtgaze.capture.connection import Connection
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 OPTIONS = {"protocol_whitelist": "pipe", "probesize": "32", "analyzeduration": "1", "fpsprobesize": "0"}
 

@@ -11,7 +11,7 @@ from pylsl import local_clock
 
 from rtgaze.capture.decode import MILLISECOND, decode, open_video, packets
 from rtgaze.capture.source import KEEPABLE_CODECS, Frame, SourceInfo
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 RATE_FROM_FRAMES = 60
 REORDERED = 16  # the most packets that can come ahead of an earlier frame's

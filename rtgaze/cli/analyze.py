@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from rtgaze.cli.options import EVENTS_HELP
-from rtgaze.settings import Detector
+from rtgaze.core.settings import Detector
 
 FOLDER = "analysis"
 

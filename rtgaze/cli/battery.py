@@ -27,7 +27,7 @@ def battery(
     """Record while presenting the five tasks that measure how good this webcam set-up is."""
     from rtgaze.cli.battery_run import Request, run_battery
     from rtgaze.live.tracker import RecordingPlan
-    from rtgaze.recording.manifest import Labels
+    from rtgaze.recording.layout import Labels
 
     recording = RecordingPlan(out, Labels(participant=participant, session=session, task=task), video)
     run_battery(options, recording, Request(participant or out.resolve().name, short, tasks, images, seed))

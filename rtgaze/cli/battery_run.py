@@ -12,8 +12,9 @@ from rtgaze.cli.guided import Guide
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import open_inputs, tracking
 from rtgaze.cli.status import StatusLine
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.display.speaker import Speaker
-from rtgaze.errors import RtgazeError
 from rtgaze.live.link import TrackerLink
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.procedures.battery.geometry import require_room
@@ -21,11 +22,9 @@ from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures, rea
 from rtgaze.procedures.battery.plan import FULL, MAX_TRIALS, SHORT, Plan, choose_tasks, latin_order
 from rtgaze.procedures.battery.session import battery
 from rtgaze.procedures.battery.tasks import BEEP_S, Beep
-from rtgaze.procedures.play import Interrupted, play
-from rtgaze.procedures.scene import Procedure
+from rtgaze.procedures.scene import Interrupted, Procedure, play
 from rtgaze.procedures.setup import set_up
 from rtgaze.recording.layout import REUSED
-from rtgaze.screen import Screen
 
 
 @dataclass(frozen=True)

@@ -20,14 +20,13 @@ def demo(
     import pandas as pd
 
     from rtgaze.cli.run import open_inputs, tracking
+    from rtgaze.core.errors import RtgazeError
     from rtgaze.demo import SCREEN, TARGETS, TRUTH, VIDEO
-    from rtgaze.demo.score import score
-    from rtgaze.demo.view import WINDOW_SIZE, watch
+    from rtgaze.demo.view import WINDOW_SIZE, score, watch
     from rtgaze.display.window import Window
-    from rtgaze.errors import RtgazeError
     from rtgaze.live.tracker import RecordingPlan
-    from rtgaze.procedures.play import Interrupted, play
-    from rtgaze.recording.manifest import Labels
+    from rtgaze.procedures.scene import Interrupted, play
+    from rtgaze.recording.layout import Labels
     from rtgaze.recording.recording import Recording
 
     plan = RecordingPlan(out or _unused_folder(), Labels(participant="synthetic", task="demo"))

@@ -9,7 +9,7 @@ from typer import Option
 
 import rtgaze
 from rtgaze.cli.options import CameraSize, Exposure, Fps, size_px
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 if TYPE_CHECKING:
     from rtgaze.capture.source import Source
@@ -77,7 +77,7 @@ def _say_installation(say: Callable[[str], None]) -> None:
     from rtgaze.live.lsl_scope import lab_configuration
     from rtgaze.vision import runtime
     from rtgaze.vision.estimator import model_id
-    from rtgaze.vision.model_file import models_folder
+    from rtgaze.vision.other_network import models_folder
 
     say(f"rtgaze {rtgaze.__version__}, networks {model_id()}")
     say(f"Python {platform.python_version()} on {platform.platform()}")

@@ -10,8 +10,8 @@ from typer import Argument, Exit, Option
 
 from rtgaze.cli.live import Label
 from rtgaze.cli.options import Workers, screen_from
-from rtgaze.errors import RtgazeError
-from rtgaze.settings import FaceChoice, Settings
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.settings import FaceChoice, Settings
 
 if TYPE_CHECKING:
     from rtgaze.exchange.importing import Import
@@ -43,7 +43,7 @@ def import_(
     from rtgaze.cli.import_table import read_imports
     from rtgaze.cli.study import work_through
     from rtgaze.exchange.importing import Import
-    from rtgaze.recording.manifest import Labels
+    from rtgaze.recording.layout import Labels
 
     if offset_s is not None and (estimate_offset or not isfinite(offset_s)):
         raise RtgazeError("Give either --offset-s, as a number of seconds, or --estimate-offset.")
@@ -60,10 +60,10 @@ def import_(
 
 
 def _import(job: "Import", track: bool) -> list[str]:
+    from rtgaze.calibration.calibration import Calibration
     from rtgaze.cli.study import describe
     from rtgaze.exchange.importing import import_video
     from rtgaze.exchange.offset import MIRRORED, looks_mirrored
-    from rtgaze.gaze.calibration import Calibration
     from rtgaze.offline.process import process
     from rtgaze.offline.results import CALIBRATION
     from rtgaze.recording.recording import Recording

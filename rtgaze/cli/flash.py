@@ -12,12 +12,12 @@ from rtgaze.capture.delays import delays_path, describe_delay, recall_delay, rem
 from rtgaze.capture.light_delay import estimate_delay
 from rtgaze.capture.light_meter import LightMeter
 from rtgaze.capture.source import Delay, Source
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.display.window import Window
-from rtgaze.errors import RtgazeError
 from rtgaze.procedures.flash import WARNING, flash
-from rtgaze.procedures.play import Interrupted, play
+from rtgaze.procedures.scene import Interrupted, play
 from rtgaze.procedures.stage import Stage
-from rtgaze.screen import Screen
 
 SLOW = 0.75  # of the declared rate: automatic exposure has then changed the mode
 

@@ -1,26 +1,29 @@
 """The window's part in a run with a camera: the set-up, then drift checks and recalibrations on request."""
 
+import os
+import signal
+import sys
+import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from rtgaze.cli.options import LiveOptions, colour, screen_from
 from rtgaze.cli.status import StatusLine
-from rtgaze.cli.typed import typed_lines
-from rtgaze.display.fonts import font_for
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
+from rtgaze.display.paint import font_for
 from rtgaze.display.sizes import recall_size, remember_size, sizes_path
 from rtgaze.display.window import Window, count_displays
-from rtgaze.errors import RtgazeError
 from rtgaze.live.link import TrackerLink
 from rtgaze.live.tracker import Tracker
 from rtgaze.procedures.checks import drift_check
-from rtgaze.procedures.play import Interrupted, play
-from rtgaze.procedures.scene import Procedure
+from rtgaze.procedures.scene import Interrupted, Procedure, play
 from rtgaze.procedures.setup import recalibrate, set_up
 from rtgaze.procedures.stage import BACKGROUND, Stage
 from rtgaze.procedures.texts import TEXTS, read_texts
 from rtgaze.recording.layout import REUSED
-from rtgaze.screen import Screen
 
 REQUESTS = "Type a letter and Enter: d checks the drift, x checks and corrects it, c calibrates again."
 
@@ -103,3 +106,21 @@ class Guide:
                 remember_size(self._display, screen)
             except OSError as error:
                 status.say(f"The screen's size cannot be kept in {sizes_path()} ({error.strerror}).")
+
+
+def typed_lines() -> deque[str] | None:
+    """Fills as lines are typed. None where input is not a terminal: it may be video, or another program's."""
+    if sys.stdin is None or not sys.stdin.isatty():
+        return None
+    if hasattr(signal, "SIGTTIN"):
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # or the read would suspend a run in the background
+    lines: deque[str] = deque()
+
+    def read() -> None:
+        # Not through sys.stdin, whose lock a waiting thread would hold when Python exits.
+        with suppress(OSError):
+            while line := os.read(sys.stdin.fileno(), 1024):
+                lines.append(line.decode(errors="replace").strip().casefold())
+
+    threading.Thread(target=read, name="terminal", daemon=True).start()
+    return lines

@@ -6,10 +6,10 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from rtgaze.cli.options import screen_from
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.tables import Row, read_table
 from rtgaze.exchange.importing import Import
-from rtgaze.recording.manifest import Labels
-from rtgaze.tables import Row, read_table
+from rtgaze.recording.layout import Labels
 
 FILES = ("targets", "markers", "trials", "images")
 COLUMNS = (

@@ -37,7 +37,7 @@ def record(
     """Publish gaze over LSL, and record the frames, samples and markers."""
     from rtgaze.cli.run import run
     from rtgaze.live.tracker import RecordingPlan
-    from rtgaze.recording.manifest import Labels
+    from rtgaze.recording.layout import Labels
 
     run(
         options,

@@ -16,7 +16,7 @@ from rtgaze.cli.exchange import export, import_
 from rtgaze.cli.live import record, stream
 from rtgaze.cli.process import process
 from rtgaze.cli.texts import texts
-from rtgaze.errors import RtgazeError, explained
+from rtgaze.core.errors import RtgazeError, explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, stream, record, battery, import_, process, analyze, export, doctor, texts):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from rtgaze.errors import RtgazeError
-from rtgaze.settings import BlinkSignal, Device, FaceChoice, Mapping
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.settings import BlinkSignal, Device, FaceChoice, Mapping
 
 if TYPE_CHECKING:
-    from rtgaze.screen import Screen
+    from rtgaze.core.screen import Screen
 
 CameraSize = Annotated[str, Option(metavar="WxH", help="The frame size to ask the camera for.")]
 Fps = Annotated[float, Option(min=1, max=240, help="The frame rate to ask the camera for.")]
@@ -104,7 +104,7 @@ def screen_from(
     pixels: str | None, centimetres: str | None, distance_cm: float | None, known: "Screen | None" = None
 ) -> "Screen | None":
     """The three screen options. What they leave out comes from the `known` display, except the distance."""
-    from rtgaze.screen import Screen
+    from rtgaze.core.screen import Screen
 
     if distance_cm is not None and not DISTANCE_CM[0] <= distance_cm <= DISTANCE_CM[1]:
         raise RtgazeError(

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rtgaze.cli.options import BLINKS_HELP, DEVICE_HELP, EVENTS_HELP, MAPPING_HELP, MODEL_HELP, Workers
-from rtgaze.errors import RtgazeError
-from rtgaze.settings import BlinkSignal, Detector, Device, Mapping
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.settings import BlinkSignal, Detector, Device, Mapping
 
 
 def process(

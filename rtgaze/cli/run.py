@@ -1,6 +1,12 @@
 """Turn the options into a tracker, and run it until it ends or is told to."""
 
+import ctypes
 import math
+import os
+import signal
+import subprocess
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,24 +14,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pylsl import local_clock
 
-from rtgaze.atomic import require_unused
+from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.corrected import with_stored_delay
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.opening import open_or_exit
 from rtgaze.cli.options import LiveOptions, screen_from, size_px
-from rtgaze.cli.signals import stopping_on_signals
 from rtgaze.cli.status import StatusLine
-from rtgaze.errors import RtgazeError
-from rtgaze.gaze.calibration import Calibration
-from rtgaze.live.awake import staying_awake
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import require_unused
+from rtgaze.core.screen import Screen
+from rtgaze.core.settings import Settings
+from rtgaze.core.targets import read_targets
 from rtgaze.live.lsl_scope import Scope, configure_lsl
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.server import serve
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.screen import Screen
-from rtgaze.settings import Settings
-from rtgaze.targets import read_targets
 from rtgaze.vision.model import load_model
 
 if TYPE_CHECKING:
@@ -114,3 +118,50 @@ def _guide(options: LiveOptions, inputs: Inputs, cleanup: ExitStack) -> "Guide |
     from rtgaze.cli.guided import Guide  # only now, as it loads pygame
 
     return Guide(options, inputs.calibration.screen if inputs.calibration else None, cleanup)
+
+
+NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[Callable[[Tracker], None]]:
+    """Yields a function that takes the tracker. A signal that comes while it is being made waits for it."""
+    trackers: list[Tracker] = []
+    heard: list[int] = []
+
+    def hear(number: int, frame: object) -> None:
+        heard.append(number)
+        for tracker in trackers:  # from a thread, since this may interrupt code that holds the stop event's lock
+            threading.Thread(target=tracker.stop).start()
+
+    def watch(tracker: Tracker) -> None:
+        trackers.append(tracker)
+        if heard:
+            tracker.stop()
+
+    numbers = [getattr(signal, name) for name in NAMES if hasattr(signal, name)]
+    # A run under nohup is meant to outlive its terminal.
+    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, hear) for number in numbers}
+    try:
+        yield watch
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+ES_CONTINUOUS, ES_SYSTEM_REQUIRED = 0x80000000, 0x1
+
+
+@contextmanager
+def staying_awake() -> Iterator[None]:
+    """On Windows and macOS. Linux leaves that to its desktops, each in its own way."""
+    with ExitStack() as undo:
+        if sys.platform == "win32":
+            set_state = ctypes.windll.kernel32.SetThreadExecutionState
+            set_state(ctypes.c_uint(ES_CONTINUOUS | ES_SYSTEM_REQUIRED))
+            undo.callback(set_state, ctypes.c_uint(ES_CONTINUOUS))
+        elif sys.platform == "darwin":
+            helper = undo.enter_context(subprocess.Popen(["/usr/bin/caffeinate", "-i", "-w", str(os.getpid())]))
+            undo.callback(helper.terminate)
+        yield

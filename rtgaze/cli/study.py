@@ -8,10 +8,10 @@ from rich.progress import Progress
 from typer import Exit
 
 from rtgaze.cli.console import plain_console
-from rtgaze.errors import RtgazeError
-from rtgaze.offline.observe import BATCH
+from rtgaze.core.errors import RtgazeError
 from rtgaze.offline.parallel import Item, run_all, usable_cores
 from rtgaze.offline.process import Outcome, Request, process
+from rtgaze.offline.store import BATCH
 from rtgaze.recording.recording import Recording
 from rtgaze.vision.model import load_model
 

@@ -13,8 +13,8 @@ from weakref import WeakSet
 from rtgaze.client.client import LOOK_AGAIN_S, Client
 from rtgaze.client.directory import Entry, running
 from rtgaze.client.lifeline import GRACE_S
-from rtgaze.errors import RtgazeError
-from rtgaze.screen import Screen
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 
 START_S = 60.0
 MAX_PAUSE_S = 10.0  # between tries to start it again

@@ -18,19 +18,18 @@ from typing import Any
 from pydantic import TypeAdapter
 from pylsl import local_clock
 
-from rtgaze.check import Check
 from rtgaze.client.directory import Entry, running
 from rtgaze.client.drawn import Draw, run_block, shuffled_px
 from rtgaze.client.line import Line
 from rtgaze.client.link import RemoteLink
 from rtgaze.client.status import Status
 from rtgaze.client.wire import unpack
-from rtgaze.errors import RtgazeError
-from rtgaze.event import Event
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.sample import Event, Sample
+from rtgaze.core.screen import Screen
 from rtgaze.procedures import calibration, checks
 from rtgaze.procedures.scene import Point
-from rtgaze.sample import Sample
-from rtgaze.screen import Screen
 
 STALE_S = 0.5
 MAX_UNREAD = 432_000  # samples: four hours at 30 Hz

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from rtgaze.atomic import replacing
+from rtgaze.core.files import replacing
 
 PROTOCOL = 1
 PREFIX = "rtgaze-tracker-"

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 
 from pylsl import local_clock
 
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
+from rtgaze.core.targets import BLOCK_KINDS
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Point
-from rtgaze.screen import Screen
-from rtgaze.targets import BLOCK_KINDS
 
 Draw = Callable[[float, float], object]
 NO_FRAMES = "the camera delivered no frames. Check its cable, and repeat."

@@ -13,8 +13,8 @@ from typing import Any
 from rtgaze.client.directory import PROTOCOL, Entry
 from rtgaze.client.status import Notice
 from rtgaze.client.wire import Wire
-from rtgaze.errors import RtgazeError
-from rtgaze.event import Event
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.sample import Event
 
 ANSWER_S = 20.0
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from rtgaze.check import Check
+from rtgaze.core.check import Check
+from rtgaze.core.screen import Screen
 from rtgaze.procedures.link import Preview
-from rtgaze.screen import Screen
 
 PREVIEW = TypeAdapter(Preview)
 

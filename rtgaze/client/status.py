@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from rtgaze.screen import Screen
+from rtgaze.core.screen import Screen
 
 CameraState = Literal["ok", "slow", "gap"]
 

@@ -12,8 +12,7 @@ from typing import Any, get_type_hints
 from pydantic_core import to_json
 
 from rtgaze.client.status import Notice
-from rtgaze.event import Event
-from rtgaze.sample import Sample
+from rtgaze.core.sample import Event, Sample
 
 SAMPLE_TAG = b"s"
 SAMPLE = struct.Struct("<x" + "".join("q" if kind is int else "d" for kind in get_type_hints(Sample).values()))

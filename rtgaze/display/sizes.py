@@ -7,9 +7,9 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 
-from rtgaze.atomic import replacing
-from rtgaze.errors import RtgazeError
-from rtgaze.screen import Screen
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import replacing
+from rtgaze.core.screen import Screen
 
 
 def sizes_path() -> Path:

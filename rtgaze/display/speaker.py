@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pylsl import local_clock
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 PITCH_HZ = 300
 FADE_S = 0.01

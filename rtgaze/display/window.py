@@ -1,17 +1,20 @@
 """A pygame window that shows scenes. Use it from the main thread only, as macOS demands."""
 
+import ctypes
 import os
 import sys
 import time
+from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 
 import pygame
+from pygame._sdl2 import video
 from pygame._sdl2.video import Renderer, Texture
 from pylsl import local_clock
 
-from rtgaze.display.flip import flipper
+from rtgaze.core.errors import RtgazeError
 from rtgaze.display.paint import at_origin, paint
-from rtgaze.errors import RtgazeError
 from rtgaze.procedures.scene import Flip, Image, Scene
 
 CENTRED_ON_DISPLAY = 0x2FFF0000  # SDL_WINDOWPOS_CENTERED_DISPLAY(0)
@@ -106,3 +109,22 @@ class Window:
             width, height = shape.size_px if isinstance(shape, Image) else texture.get_rect().size
             # Always rounded the same way, so that the parts of a figure stay together.
             texture.draw(dstrect=(int((x - width / 2) // 1), int((y - height / 2) // 1), round(width), round(height)))
+
+
+# pygame's own copy of SDL. Outside Windows, a library's handle also finds what that library links to.
+SDL = ctypes.CDLL(str(Path(pygame.__file__).with_name("SDL2.dll")) if sys.platform == "win32" else video.__file__)
+SDL.SDL_GetWindowFromID.restype = SDL.SDL_GetRenderer.restype = ctypes.c_void_p
+
+
+def flipper(window: pygame.Window) -> Callable[[], None]:
+    """For a window that has a renderer. The result must not outlive that."""
+    renderer = ctypes.c_void_p(SDL.SDL_GetRenderer(ctypes.c_void_p(SDL.SDL_GetWindowFromID(window.id))))
+    corner, pixel = (ctypes.c_int * 4)(0, 0, 1, 1), ctypes.create_string_buffer(16)
+
+    def flip() -> None:
+        SDL.SDL_RenderPresent(renderer)
+        # The next picture's first pixel cannot be drawn and read back before the swap is done.
+        SDL.SDL_RenderDrawPoint(renderer, 0, 0)
+        SDL.SDL_RenderReadPixels(renderer, corner, 0, pixel, len(pixel))
+
+    return flip

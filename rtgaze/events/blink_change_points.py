@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import label, maximum
 
-from rtgaze.settings import BlinkSignal
+from rtgaze.core.settings import BlinkSignal
 
 PENALTY_AT_30_HZ = 0.8  # the paper's
 MIN_SEGMENT_S = 2 / 30  # likewise

@@ -9,8 +9,8 @@ from enum import Enum
 from statistics import median
 from typing import NamedTuple
 
-from rtgaze.observation import Observation
-from rtgaze.settings import BlinkSignal
+from rtgaze.core.observation import Observation
+from rtgaze.core.settings import BlinkSignal
 
 
 class Lids(Enum):

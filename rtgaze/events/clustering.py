@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from rtgaze.events.labels import FIXATION, SACCADE, UNSEEN
-from rtgaze.gaze.precision import known
+from rtgaze.events.labeller import FIXATION, SACCADE, UNSEEN
+from rtgaze.gaze.quality import known
 
 WITHIN_S = 0.2  # the paper's six frames at 30 Hz
 MEDIAN_S = 0.17

@@ -9,18 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from rtgaze.core.observation import Observation
+from rtgaze.core.settings import Detector
 from rtgaze.events import network
 from rtgaze.events.clustering import cluster_labels
 from rtgaze.events.fft_cnn import NETWORK as FFT_NETWORK
 from rtgaze.events.fft_cnn import fft_cnn
 from rtgaze.events.idt import idt
-from rtgaze.events.labeller import Labeller, Network
-from rtgaze.events.labels import FIX_BLINK, GAP_S, UNSEEN
+from rtgaze.events.labeller import FIX_BLINK, GAP_S, UNSEEN, Labeller, Network
 from rtgaze.events.network import EventNetwork
 from rtgaze.events.nslr import nslr_hmm
 from rtgaze.events.siegfried import FRAME_NETWORK, WINDOW_NETWORK, SiegfriedNetwork
-from rtgaze.observation import Observation
-from rtgaze.settings import Detector
 from rtgaze.vision.runtime import MODELS
 
 ON_IMAGES: dict[Detector, Callable[..., Network]] = {"network": EventNetwork, "siegfried": SiegfriedNetwork}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rtgaze.events.clustering import noise_rms
-from rtgaze.events.labels import FIXATION, SACCADE
+from rtgaze.events.labeller import FIXATION, SACCADE
 
 
 def idt_windows(time_s: np.ndarray, gaze_deg: np.ndarray, dispersion_deg: float, least_s: float) -> list[range]:

@@ -1,12 +1,17 @@
-"""Labels from eye images, a few frames late, through gaps and at any frame rate."""
+"""Label each frame from eye images, a few frames late, through gaps and at any frame rate."""
 
 from collections import deque
 from collections.abc import Callable
 from math import inf
 from typing import Protocol
 
-from rtgaze.events.labels import GAP_S, UNSEEN
-from rtgaze.observation import Observation
+from rtgaze.core.observation import Observation
+
+UNSEEN = -1
+FIXATION, SACCADE, FIX_BLINK, SAC_BLINK = range(4)  # so one bit is the saccade, and one the blink
+NAMES = ("fixation", "saccade", "fix-blink", "sac-blink")
+GAP_S = 0.25  # between two frames. No event is carried across a longer one.
+
 
 DELAY = 4  # frames
 LEAST_STEP_S = 0.024  # the networks know 30 Hz and slower, so a faster camera is thinned

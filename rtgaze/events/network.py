@@ -10,9 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rtgaze.events.labeller import DELAY
-from rtgaze.events.labels import FIX_BLINK
-from rtgaze.observation import Observation
+from rtgaze.core.observation import Observation
+from rtgaze.events.labeller import DELAY, FIX_BLINK
 from rtgaze.vision.estimator import model_hashes
 from rtgaze.vision.model import Model
 from rtgaze.vision.runtime import MODELS, session

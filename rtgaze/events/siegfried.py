@@ -6,9 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rtgaze.camera_frame import view_rotation
+from rtgaze.core.observation import Observation, view_rotation
 from rtgaze.events.labeller import DELAY
-from rtgaze.observation import Observation
 from rtgaze.vision import eye_network
 from rtgaze.vision.runtime import MODELS, session
 

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from math import isnan, nan
 from statistics import fmean, median
 
-from rtgaze.event import Event
-from rtgaze.events.labels import FIX_BLINK, FIXATION, GAP_S, SAC_BLINK, SACCADE
-from rtgaze.sample import Sample
-from rtgaze.screen import Screen
+from rtgaze.core.sample import Event, Sample
+from rtgaze.core.screen import Screen
+from rtgaze.events.labeller import FIX_BLINK, FIXATION, GAP_S, SAC_BLINK, SACCADE
 
 KINDS = {FIXATION: "fixation", SACCADE: "saccade", FIX_BLINK: "blink", SAC_BLINK: "blink"}
 # A saccade starts early in the step to its first frame, and ends late in the step to its last.

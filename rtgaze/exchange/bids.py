@@ -18,8 +18,8 @@ import rtgaze
 from rtgaze.analysis.overview import validations
 from rtgaze.analysis.source import Source
 from rtgaze.capture.source import Delay
-from rtgaze.errors import RtgazeError
-from rtgaze.gaze.coverage import GAP, MAX_LOST_FRAMES, PERIOD_SAMPLES
+from rtgaze.core.errors import RtgazeError
+from rtgaze.gaze.quality import GAP, MAX_LOST_FRAMES, PERIOD_SAMPLES
 from rtgaze.recording.rows import safe_text
 
 NEAR = 0.75  # of a period: a frame further from a row's time is not that row's

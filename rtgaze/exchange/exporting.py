@@ -9,12 +9,12 @@ from typing import Literal
 import pandas as pd
 
 from rtgaze.analysis.source import Source, named, sources_of
-from rtgaze.atomic import new_folder
-from rtgaze.errors import RtgazeError, naming
+from rtgaze.core.errors import RtgazeError, naming
+from rtgaze.core.files import new_folder
+from rtgaze.core.settings import OWN
 from rtgaze.exchange.bids import ESTIMATED, Dataset
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.whole_tables import write_table
-from rtgaze.vision.model_file import OWN
 
 Format = Literal["bids", "parquet", "csv"]
 Units = Literal["px", "deg"]

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from rtgaze.atomic import new_folder
 from rtgaze.capture.decode import same_shape
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
-from rtgaze.event import Event
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import new_folder
+from rtgaze.core.sample import Event, Sample
+from rtgaze.core.screen import Screen
+from rtgaze.core.settings import Settings
+from rtgaze.core.targets import Target, read_targets, split_blocks
 from rtgaze.exchange.logs import Marker, read_markers, read_trials
 from rtgaze.exchange.offset import estimate_offset_s
 from rtgaze.offline.process import process
@@ -21,15 +24,10 @@ from rtgaze.offline.results import PROVENANCE, digest
 from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
 from rtgaze.recording import layout
 from rtgaze.recording.intact import checksums
-from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
-from rtgaze.recording.manifest import Imported, Labels, Manifest, Summary
+from rtgaze.recording.layout import FrameRow, Imported, Labels, Manifest, MarkerRow, Summary, TargetRow
 from rtgaze.recording.recording import MAX_HOURS, Recording
 from rtgaze.recording.rows import TableWriter
 from rtgaze.recording.video import VideoWriter
-from rtgaze.sample import Sample
-from rtgaze.screen import Screen
-from rtgaze.settings import Settings
-from rtgaze.targets import Target, read_targets, split_blocks
 from rtgaze.vision.estimator import model_hashes, model_id
 
 LOG_STREAM = "imported"

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from rtgaze.errors import RtgazeError
-from rtgaze.marker_text import format_marker
-from rtgaze.tables import Row, read_table
-from rtgaze.targets import OVERLAP_S
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.markers import format_marker
+from rtgaze.core.tables import Row, read_table
+from rtgaze.core.targets import OVERLAP_S
 
 Marker = tuple[float, str]
 # What each task's rows need beside `start`.

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from rtgaze.errors import RtgazeError
-from rtgaze.gaze.calibration import Calibration
-from rtgaze.gaze.selection import plane_hits_cm
-from rtgaze.targets import Target
+from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.selection import plane_hits_cm
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.targets import Target
 
 STEP_S = 0.01
 SLACK_S = 2.0  # by which the targets may reach beyond the video

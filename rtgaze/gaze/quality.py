@@ -1,67 +1,82 @@
-"""Accuracy, precision and data loss on targets that were not fitted."""
+"""Precision and data loss. A frame that never came counts as missing, as one without gaze does."""
 
-from typing import Any
+import math
 
 import numpy as np
 
-from rtgaze.check import Check, TargetResult
-from rtgaze.gaze.block import Block
-from rtgaze.gaze.coverage import data_loss, filled, frame_periods_s
-from rtgaze.gaze.precision import rms_deg, std_deg
-from rtgaze.gaze.sampler import GazeMap, ScreenGaze
-from rtgaze.screen import Screen
-from rtgaze.targets import Target
+from rtgaze.core.errors import RtgazeError
 
-ARRIVAL_S = 0.8  # at most; half of a shorter target's time. A fixed rule, as one that read the gaze would flatter it.
-
-
-def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
-    """Each measure is taken per target, once the eye has arrived, and then averaged over targets."""
-    if gaze_map.calibration is None:
-        return Check(block=block.number, kind=block.kind, refused="there is no calibration. Calibrate first.")
-    gaze = ScreenGaze(gaze_map)
-    rows = np.array([(s.frame, s.time, *gaze.update(s.time, s.observation)) for s in block.frames]).reshape(-1, 6)
-    periods_s, spans_s = frame_periods_s(rows[:, 1], rows[:, 0]), [_settled(target) for target in block.targets]
-    timed = [filled(rows[:, 1], rows[:, 2:], periods_s, *span_s) for span_s in spans_s]
-    windows = [window for _, window in timed]  # x, y, raw_x, raw_y
-    valid = [window[np.isfinite(window[:, 0]), :] for window in windows]
-    results = tuple(_result(target, v[:, 2:], screen) for target, v in zip(block.targets, valid, strict=True))
-    errors_px = [np.hypot(*np.subtract(r.gaze_px, r.target_px)) for r in results if r.gaze_px]
-    if not errors_px:
-        reason = "no eyes were seen while the targets were up. Check the light and the camera's aim."
-        return Check(block=block.number, kind=block.kind, refused=reason)
-
-    degrees: dict[str, Any] = {}
-    if screen.has_geometry:
-        degrees["error_deg"] = float(np.mean([r.error_deg for r in results if r.error_deg is not None]))
-        for prefix, columns in (("", slice(0, 2)), ("raw_", slice(2, 4))):
-            traces = [screen.offset_deg(w[:, columns], r.target_px) for w, r in zip(windows, results, strict=True)]
-            degrees[f"{prefix}rms_deg"] = _mean([rms_deg(trace) for trace in traces])
-            degrees[f"{prefix}std_deg"] = _mean([std_deg(trace) for trace in traces])
-    loss = np.average([data_loss(*each) for each in timed], weights=[stop - start for start, stop in spans_s])
-    return Check(
-        block=block.number,
-        kind=block.kind,
-        error_px=np.mean(errors_px),
-        data_loss=loss,
-        targets=results,
-        **degrees,
-    )
+# The frame period is a running median, since auto-exposure changes the rate within a recording.
+PERIOD_SAMPLES = 15
+LONGEST_PERIOD_S = 1 / 7  # a camera in the dark goes down to 7.5 Hz; one that is slower is stalling
+# In periods. Above the 1.5 that cameras reach whose frames arrive on a 16 ms grid.
+GAP = 1.75
+MAX_LOST_FRAMES = 2_000_000  # in one span: 18 hours at 30 Hz
 
 
-def _settled(target: Target) -> tuple[float, float]:
-    return target.start + min(ARRIVAL_S, (target.stop - target.start) / 2), target.stop
+def frame_periods_s(time_s: np.ndarray, frames: np.ndarray | None = None) -> np.ndarray:
+    """The camera's period at each step. Only the frames' numbers tell steady drops from a slow camera."""
+    if len(time_s) < 2:
+        return np.array([LONGEST_PERIOD_S])
+    steps_s = np.diff(time_s) / (1 if frames is None else np.maximum(np.diff(frames), 1))
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(steps_s, PERIOD_SAMPLES // 2, "reflect"), PERIOD_SAMPLES)
+    return np.minimum(np.median(around, axis=1), LONGEST_PERIOD_S)
 
 
-def _result(target: Target, raw_px: np.ndarray, screen: Screen) -> TargetResult:
-    target_px = (target.x, target.y)
-    if not len(raw_px):
-        return TargetResult(target_px=target_px)
-    gaze_px = np.median(raw_px, axis=0)
-    error_deg = float(screen.angle_deg(gaze_px, target_px)) if screen.has_geometry else None
-    return TargetResult(target_px=target_px, gaze_px=tuple(gaze_px), error_deg=error_deg)
+def filled(
+    time_s: np.ndarray, values: np.ndarray, periods_s: np.ndarray, start: float, stop: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (n,) times from `start` up to `stop` and their (n, k) values, with a NaN row for each missing frame."""
+    first, last = np.searchsorted(time_s, [start, stop])
+    period_s = periods_s.take(np.arange(first - 1, last), mode="clip")
+    before = max(time_s[first - 1] if first else -np.inf, start - period_s[0])
+    after = min(time_s[last] if last < len(time_s) else np.inf, stop + period_s[-1])
+    edges_s = np.r_[before, time_s[first:last], after]
+    steps = np.diff(edges_s) / period_s
+    if steps.sum() - len(steps) > MAX_LOST_FRAMES:
+        raise RtgazeError(f"Over {MAX_LOST_FRAMES} frames are missing from {start:g} to {stop:g} s. Check the times.")
+    places = np.r_[0, np.cumsum(np.where(steps > GAP, steps.round(), 1))].astype(int)
+    filled_s = np.interp(np.arange(places[-1] + 1), places, edges_s)
+    rows = np.full((len(filled_s), values.shape[1]), np.nan)
+    rows[places[1:-1]] = values[first:last]
+    inside = (filled_s >= start) & (filled_s < stop)
+    return filled_s[inside], rows[inside]
 
 
-def _mean(values: list[float]) -> float | None:
-    known = [value for value in values if np.isfinite(value)]
-    return float(np.mean(known)) if known else None
+def row_durations_s(time_s: np.ndarray) -> np.ndarray:
+    """The time that each row of a filled window stands for."""
+    return np.gradient(time_s) if len(time_s) > 1 else np.full(len(time_s), LONGEST_PERIOD_S)
+
+
+def data_loss(time_s: np.ndarray, values: np.ndarray) -> float:
+    """The share of a filled window's time that has no value, from 0 to 1."""
+    missing = ~np.isfinite(values).all(axis=1)
+    return float(np.average(missing, weights=row_durations_s(time_s))) if len(values) else 1.0
+
+
+BCEA_SHARE = 0.68  # as in ETDQualitizer
+
+
+def rms_deg(trace_deg: np.ndarray) -> float:
+    """Root mean square of the steps from sample to sample. A step across a gap does not count."""
+    steps = known(np.diff(trace_deg, axis=0))
+    return math.sqrt((steps**2).sum(axis=1).mean()) if len(steps) else math.nan
+
+
+def std_deg(trace_deg: np.ndarray) -> float:
+    """Root mean square distance from the mean."""
+    points = known(trace_deg)
+    return math.sqrt(points.var(axis=0).sum()) if len(points) > 1 else math.nan
+
+
+def bcea_deg2(trace_deg: np.ndarray) -> float:
+    """Area of the ellipse that holds 68% of a normal distribution fitted to the trace."""
+    points = known(trace_deg)
+    if len(points) < 3:
+        return math.nan
+    return -2 * math.pi * math.log(1 - BCEA_SHARE) * math.sqrt(max(np.linalg.det(np.cov(points.T)), 0))
+
+
+def known(rows: np.ndarray) -> np.ndarray:
+    """The rows of an (n, k) array that have no missing value."""
+    return rows[np.isfinite(rows).all(axis=1)]

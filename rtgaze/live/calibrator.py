@@ -9,17 +9,17 @@ from dataclasses import dataclass
 
 from pylsl import local_clock
 
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
-from rtgaze.gaze.block import Block, seen
-from rtgaze.gaze.pool import Pool
+from rtgaze.calibration.history import Pool
+from rtgaze.calibration.selection import Block, seen
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import Observation
+from rtgaze.core.sample import Sample
+from rtgaze.core.settings import Mapping
+from rtgaze.core.targets import BLOCK_KINDS, Target
 from rtgaze.gaze.sampler import GazeMap
-from rtgaze.observation import Observation
 from rtgaze.recording.layout import REUSED, TargetRow
 from rtgaze.recording.recorder import Recorder
-from rtgaze.sample import Sample
-from rtgaze.settings import Mapping
-from rtgaze.targets import BLOCK_KINDS, Target
 
 MAX_BLOCK_FRAMES = 36_000  # 20 minutes at 30 Hz
 LAST_FRAME_WAIT_S = 2.0

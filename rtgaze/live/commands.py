@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import FiniteFloat, ValidationError, validate_call
 
-from rtgaze.check import Check
 from rtgaze.client.status import Status
-from rtgaze.errors import RtgazeError
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
 from rtgaze.live.link import TrackerLink
 from rtgaze.live.ongoing import RecordingPlan
 from rtgaze.live.tracker import Tracker

@@ -4,14 +4,13 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from rtgaze.event import Event
+from rtgaze.core.observation import Observation
+from rtgaze.core.sample import Event, Sample
+from rtgaze.core.screen import Screen
 from rtgaze.events.labeller import Labeller
 from rtgaze.events.network import EventNetwork
 from rtgaze.events.spans import Spans
-from rtgaze.observation import Observation
 from rtgaze.recording.recorder import Recorder
-from rtgaze.sample import Sample
-from rtgaze.screen import Screen
 
 
 class LiveEvents:

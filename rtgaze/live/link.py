@@ -2,12 +2,12 @@
 
 from concurrent.futures import Future
 
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.live.preview import make_preview
 from rtgaze.live.tracker import Tracker
 from rtgaze.procedures.link import Preview
-from rtgaze.screen import Screen
 
 
 class TrackerLink:

@@ -7,7 +7,7 @@ from threading import Event
 import pylsl
 from pylsl.util import LostError
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.recording.layout import MarkerRow
 
 FIND_S = 4.0

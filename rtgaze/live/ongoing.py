@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rtgaze.capture.source import Source
+from rtgaze.core.screen import Screen
+from rtgaze.core.settings import Settings
 from rtgaze.events import network
 from rtgaze.live.marker_inlets import MarkerInlet
-from rtgaze.recording.manifest import Labels, Manifest
+from rtgaze.recording.layout import Labels, Manifest
 from rtgaze.recording.recorder import Recorder
-from rtgaze.screen import Screen
-from rtgaze.settings import Settings
 from rtgaze.vision.model import Model
 
 

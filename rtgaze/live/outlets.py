@@ -1,20 +1,24 @@
 """The LSL streams that we publish. Nothing here names the participant."""
 
+import hashlib
 import json
+import socket
+import tempfile
 import time
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from itertools import count
+from pathlib import Path
 
 import pylsl
+from filelock import FileLock, Timeout
 
 import rtgaze
 from rtgaze.capture.source import Source, SourceInfo
-from rtgaze.event import Event
+from rtgaze.core.sample import CHANNELS, Event, Sample
+from rtgaze.core.screen import Screen
 from rtgaze.live.lsl_scope import DiscoveryRelay, Scope, open_outlet
-from rtgaze.live.source_id import claimed_source_id
-from rtgaze.sample import CHANNELS, Sample
-from rtgaze.screen import Screen
 
 GAZE_STREAM = "rtgaze"
 MARKER_STREAM = "rtgaze-markers"
@@ -87,3 +91,29 @@ def _section(parent: pylsl.info.XMLElement, name: str, values: Mapping[str, obje
     for key, value in values.items():
         if value is not None:
             section.append_child_value(key, str(value))
+
+
+def source_id_of(identity: str) -> str:
+    """The same for each run on a camera or a file, so that inlets reconnect to it and never to another."""
+    return "rtgaze-" + hashlib.sha256(f"{socket.gethostname()} {identity}".encode(errors="replace")).hexdigest()[:12]
+
+
+@contextmanager
+def claimed_source_id(identity: str) -> Iterator[str]:
+    """With `-2`, `-3` and so on while this user's other trackers have the same source."""
+    first, user = source_id_of(identity), Path.home().name
+    for number in count(1):
+        source_id = first if number == 1 else f"{first}-{number}"
+        lock = FileLock(Path(tempfile.gettempdir(), f"{source_id}-{user}.lock"), blocking=False, thread_local=False)
+        with suppress(OSError):  # a lock that cannot be made is no reason not to track
+            try:
+                lock.acquire()
+            except Timeout:
+                continue
+        break
+    try:
+        yield source_id
+    finally:
+        with suppress(OSError):  # Windows refuses, and there the release removes it
+            Path(lock.lock_file).unlink()
+        lock.release()

@@ -2,24 +2,85 @@
 
 import gc
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
+import av
 import numpy as np
 
 from rtgaze.capture.decode import BLACK, ImageMaker
 from rtgaze.capture.source import Frame, Source
+from rtgaze.core.observation import Observation
+from rtgaze.core.sample import Sample
+from rtgaze.core.settings import Settings
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.live.backlog import Backlog
-from rtgaze.live.handoff import Handoff
-from rtgaze.observation import Observation
 from rtgaze.recording.layout import FrameRow
 from rtgaze.recording.recorder import Recorder
-from rtgaze.sample import Sample
-from rtgaze.settings import Settings
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import Face, FaceFollower
 from rtgaze.vision.model import Model
+
+Item = TypeVar("Item")
+
+DEPTH = 4  # rides out a hiccup of the scheduler; a stage that is further behind skips ahead
+
+
+class Handoff(Generic[Item]):
+    """`put` never blocks: when the queue is full, the newest item wins and the rest go to `on_drop`."""
+
+    def __init__(self, on_drop: Callable[[Item], None]) -> None:
+        self._on_drop = on_drop
+        self._items: deque[Item] = deque()
+        self._changed = threading.Condition()
+        self._closed = False
+
+    def put(self, item: Item) -> None:
+        with self._changed:
+            stale = [self._items.popleft() for _ in range(DEPTH)] if len(self._items) == DEPTH else []
+            self._items.append(item)
+            self._changed.notify()
+        for dropped in stale:
+            self._on_drop(dropped)
+
+    def close(self) -> None:
+        """Iteration ends once the queue is empty."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+
+    def __iter__(self) -> Iterator[Item]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._items or self._closed)
+                if not self._items:
+                    return
+                item = self._items.popleft()
+            yield item
+
+
+class Backlog:
+    """An inter-coded frame can be decoded only from its keyframe on."""
+
+    def __init__(self, inter_coded: bool) -> None:
+        self._inter_coded = inter_coded
+        self._groups: deque[tuple[int, list[av.Packet]]] = deque()  # each from a keyframe, with that one's time
+        self._new: list[av.Packet] = []
+
+    def add(self, packet: av.Packet) -> None:
+        if packet.is_keyframe or not self._inter_coded or not self._groups:
+            self._groups.append((packet.pts or 0, []))
+        self._groups[-1][1].append(packet)
+        self._new.append(packet)
+
+    def take(self, pts_ms: int, from_keyframe: bool) -> list[av.Packet]:
+        """Call once for each frame: the packets since the last call, or all that this frame and later ones need."""
+        while len(self._groups) > 1 and self._groups[1][0] <= pts_ms:
+            self._groups.popleft()
+        new, self._new = self._new, []
+        return [packet for _, group in self._groups for packet in group] if from_keyframe else new
+
 
 STUCK_S = 2.0
 

@@ -9,9 +9,9 @@ from pylsl import local_clock
 
 from rtgaze.capture.corrected import Corrected
 from rtgaze.capture.source import Source
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.sample import Sample
 from rtgaze.live.tracker import Tracker
-from rtgaze.sample import Sample
 
 CONNECT_S = 10.0
 WARM_UP = 3  # samples, which pay for the networks' first run

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from pylsl import local_clock
 
+from rtgaze.core.targets import Target, split_blocks
 from rtgaze.live.tracker import Tracker
-from rtgaze.targets import Target, split_blocks
 
 
 def play_targets(tracker: Tracker, targets: Sequence[Target]) -> None:

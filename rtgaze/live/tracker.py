@@ -14,13 +14,15 @@ from typing import cast
 import cv2
 from pylsl import local_clock
 
+from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.history import Pool
 from rtgaze.capture.camera import Camera
 from rtgaze.capture.source import Source
 from rtgaze.client.status import Status
-from rtgaze.errors import RtgazeError
-from rtgaze.event import Event
-from rtgaze.gaze.calibration import Calibration
-from rtgaze.gaze.pool import Pool
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.sample import Event, Sample
+from rtgaze.core.screen import Screen
+from rtgaze.core.settings import Device, Settings
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.live.calibrator import Calibrator
 from rtgaze.live.events import LiveEvents
@@ -32,9 +34,6 @@ from rtgaze.live.outlets import MARKER_STREAM, Outlets
 from rtgaze.live.pipeline import Pipeline, Work
 from rtgaze.recording.layout import REUSED, MarkerRow
 from rtgaze.recording.recorder import Recorder
-from rtgaze.sample import Sample
-from rtgaze.screen import Screen
-from rtgaze.settings import Device, Settings
 from rtgaze.vision.estimator import load_networks
 from rtgaze.vision.model import load_model
 

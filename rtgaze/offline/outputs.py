@@ -6,18 +6,19 @@ from itertools import groupby, islice, repeat
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from rtgaze.event import Event
-from rtgaze.events.detectors import ON_IMAGES
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import Observation
+from rtgaze.core.sample import Event, Sample
+from rtgaze.core.settings import BlinkSignal, Detector
+from rtgaze.events.detectors import ON_IMAGES, label_frames
 from rtgaze.events.spans import ended_events
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.offline.events import find_events
-from rtgaze.offline.store import Store
-from rtgaze.recording.layout import EVENTS, SAMPLES, FrameRow
+from rtgaze.offline.store import Store, observe_batches
+from rtgaze.recording.layout import EVENTS, SAMPLES, VIDEO, FrameRow
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.rows import TableWriter
-from rtgaze.sample import Sample
-from rtgaze.settings import BlinkSignal, Detector
 
 BATCH = 256  # frames whose gaze is predicted at once
 
@@ -62,3 +63,32 @@ def _written(samples: Iterator[Sample], path: Path) -> Iterator[Sample]:
         for sample in samples:
             table.write(sample)
             yield sample
+
+
+SMALLEST_RADIUS = 0.01  # the clustering's, of the screen's width: about half a degree, which the eye itself drifts
+
+
+def find_events(recording: Recording, samples: pd.DataFrame, detector: Detector) -> pd.DataFrame:
+    """A detector that reads images gets them from the recording's video."""
+    screen = recording.manifest.screen
+    least_radius_px = SMALLEST_RADIUS * screen.width_px if screen else 0
+    labels = label_frames(detector, samples, _observations(recording, samples), least_radius_px)
+    rows = map(Sample._make, samples.itertuples(index=False, name=None))
+    table = pd.DataFrame(ended_events(rows, labels.tolist(), screen), columns=Event._fields)
+    return table.astype({name: kind for name, kind in Event.__annotations__.items() if kind is not str})
+
+
+def _observations(recording: Recording, samples: pd.DataFrame) -> Iterable[Observation | None]:
+    """None for a frame that the video lacks, if its sample has no face either or the run was killed."""
+    recording.require_video()
+    observed = (seen for ours, _ in observe_batches(recording, (), False) for seen in ours)
+    seen = next(observed, None)
+    for frame, face in zip(samples["frame"], samples["face"], strict=True):
+        while seen is not None and seen.row.frame < frame:
+            seen = next(observed, None)
+        if seen is not None and seen.row.frame == frame:
+            yield seen.observation
+        elif face and recording.manifest.summary:
+            raise RtgazeError(f"{recording.folder / VIDEO} has lost frame {frame}. Restore it, or leave out --events.")
+        else:
+            yield None

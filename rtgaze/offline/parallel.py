@@ -1,19 +1,22 @@
 """One job for each recording, on this machine's cores or on a Dask cluster. A job that fails stops no other."""
 
+import _thread
 import multiprocessing
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from typing import TypeVar
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NoReturn, TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
 
-from rtgaze.errors import RtgazeError, explained
-from rtgaze.offline.stopping import run_until_stopped, start_worker
+from rtgaze.core.errors import RtgazeError, explained
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -94,3 +97,35 @@ def _on_cluster(
                 yield futures[future], future.result()
             except Exception as error:  # its workers kept dying, or they lack rtgaze
                 yield futures[future], RtgazeError(f"{futures[future]} failed on the cluster: {error!r}")
+
+
+CLEAN_UP_S = 5
+_busy = threading.Lock()
+
+
+def start_worker(lifeline: Connection) -> None:
+    """Only the parent holds the other end. Windows has no signal that it could send and we could handle."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+    signal.signal(signal.SIGTERM, _unwind)
+
+    def end_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        _thread.interrupt_main(signal.SIGTERM)
+        _busy.acquire(timeout=CLEAN_UP_S)
+        os._exit(1)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def run_until_stopped(function: Callable[..., Result], *arguments: Any) -> Result:
+    try:
+        with _busy:
+            return function(*arguments)
+    except SystemExit:
+        os._exit(1)  # or the pool would hand this worker the next job
+
+
+def _unwind(*_: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, lambda *_: None)  # a second must not cut the cleaning short
+    raise SystemExit(1)

@@ -7,20 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import rtgaze
-from rtgaze.atomic import UNFINISHED, draft_of
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import UNFINISHED, draft_of
+from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, Mapping, Settings
 from rtgaze.events import detectors, network
-from rtgaze.offline.observe import BATCH, observe_batches
 from rtgaze.offline.outputs import write_outputs
 from rtgaze.offline.recalibrate import as_live, recalibrate
 from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibration_inputs, digest, read_processing
-from rtgaze.offline.store import Store, is_stored, writing_store
+from rtgaze.offline.store import BATCH, Store, is_stored, observe_batches, writing_store
 from rtgaze.recording import layout
 from rtgaze.recording.intact import checksums
 from rtgaze.recording.recording import Recording
-from rtgaze.settings import BlinkSignal, Detector, Device, Mapping, Settings
 from rtgaze.vision.model import Model, load_model
-from rtgaze.vision.model_file import OWN
 
 
 @dataclass(frozen=True)

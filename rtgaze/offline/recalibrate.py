@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from functools import cache
 from math import inf
 
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
-from rtgaze.gaze.block import Block, seen
-from rtgaze.gaze.calibration import Calibration
-from rtgaze.gaze.pool import Pool
+from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.history import Pool
+from rtgaze.calibration.selection import Block, seen
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.settings import Mapping
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.offline.store import Store
 from rtgaze.recording.layout import REUSED, FrameRow, calibration_path
 from rtgaze.recording.recording import Recording
-from rtgaze.settings import Mapping
 
 
 @dataclass

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from rtgaze.atomic import UNFINISHED
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
-from rtgaze.file_format import FORMAT, refuse_newer
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import FORMAT, UNFINISHED, refuse_newer
+from rtgaze.core.settings import Detector, Device, Settings
 from rtgaze.recording import layout
 from rtgaze.recording.recording import Recording
-from rtgaze.settings import Detector, Device, Settings
 
 PROVENANCE = "processing.json"
 CALIBRATION = "calibration.npz"

@@ -1,24 +1,63 @@
-"""What a model saw in each frame, kept on disk: memory does not grow, and a new calibration needs no network."""
+"""The networks' pass over a recording, kept on disk so that a new calibration needs no second pass."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import compress
+from itertools import compress, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from rtgaze.archive import read_archive
+from rtgaze.capture.decode import ImageMaker
+from rtgaze.core.files import read_archive
+from rtgaze.core.observation import Observation, from_record, to_records
+from rtgaze.core.settings import OWN, BlinkSignal, Detector
 from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.events.detectors import ON_IMAGES
-from rtgaze.events.labeller import Labeller
-from rtgaze.events.labels import UNSEEN
-from rtgaze.observation import Observation, from_record, to_records
-from rtgaze.offline.observe import Observed
+from rtgaze.events.labeller import UNSEEN, Labeller
 from rtgaze.recording.intact import checksums
+from rtgaze.recording.layout import FrameRow
 from rtgaze.recording.recording import Recording
-from rtgaze.settings import BlinkSignal, Detector
+from rtgaze.vision.estimator import observe_face
+from rtgaze.vision.follow import FaceFollower
+from rtgaze.vision.model import Model
+
+BATCH = 16  # frames. Besides serving a GPU, it keeps each network in the processor's cache for a while.
+
+
+class Observed(NamedTuple):
+    row: FrameRow
+    observation: Observation | None
+    new_face: bool  # a face was picked afresh since the frame before
+
+
+def observe_batches(
+    recording: Recording, models: Sequence[Model], replay: bool, on_frame: Callable[[], None] = lambda: None
+) -> Iterator[tuple[list[Observed], list[list[Observation | None]]]]:
+    """Our own networks' view of some frames, and each model's.
+
+    Of every frame or, to `replay`, of exactly those that each stage of the live run saw.
+    """
+    follower, to_image = FaceFollower(recording.manifest.settings.face), ImageMaker(recording.manifest.camera)
+    eyes = next((model.eyes for model in models if model.name == OWN), None)
+    pictures, new_face = recording.pictures(), False
+    while batch := list(islice(pictures, BATCH)):
+        followed = []
+        for row, picture in batch:
+            on_frame()
+            if row.new_face:
+                follower.reset()
+                new_face = True
+            if row.followed or not replay:
+                face = follower.follow(image := to_image(picture), row.time)
+                if row.used or not replay:
+                    followed.append((row, new_face, image, face))
+                    new_face = False
+        seen = [(image, face, observe_face(image, face, row.time, eyes)) for row, _, image, face in followed]
+        ours = [Observed(row, own, afresh) for (row, afresh, *_), (*_, own) in zip(followed, seen, strict=True)]
+        yield ours, [model.read(seen) for model in models]
+
 
 RECORDS, INDEX = "observations.bin", "observations.npz"
 INDEXED = {"key", "checksum", "none", "frames", "flags", "labels"}

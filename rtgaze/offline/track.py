@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.gaze.calibration import Calibration
+from rtgaze.core.sample import Sample
+from rtgaze.core.settings import BlinkSignal, FaceChoice
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.sample import Sample
-from rtgaze.settings import BlinkSignal, FaceChoice
 from rtgaze.vision.estimator import Estimator
 
 

@@ -5,10 +5,9 @@ import random
 from collections import deque
 from itertools import count, pairwise, product
 
-from rtgaze.procedures.figures import FACINGS, arrow_key, dot, flower, letter_e
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Point, Procedure, Scene
-from rtgaze.procedures.stage import Stage
+from rtgaze.procedures.stage import FACINGS, Stage, arrow_key, dot, flower, letter_e
 from rtgaze.procedures.steps import DEAF_S, clear, instruct, show_target
 
 GRID = (0.06, 0.353, 0.647, 0.94)  # shares of the screen

@@ -2,14 +2,21 @@
 
 import random
 
-from rtgaze.check import Check
+from rtgaze.core.check import Check
 from rtgaze.procedures.calibration import show_flower
-from rtgaze.procedures.camera_gap import LONG_STEP_PATIENCE_S, with_camera
-from rtgaze.procedures.figures import dot
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Point, Procedure, Scene
-from rtgaze.procedures.stage import Stage
-from rtgaze.procedures.steps import clear, hold, instruct, open_block, outcome, show_target
+from rtgaze.procedures.stage import Stage, dot
+from rtgaze.procedures.steps import (
+    LONG_STEP_PATIENCE_S,
+    clear,
+    hold,
+    instruct,
+    open_block,
+    outcome,
+    show_target,
+    with_camera,
+)
 
 # One in each tenth of the width and of the height, so that the mean stands for the whole screen,
 # and none on the calibration's grid.

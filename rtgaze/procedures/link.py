@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from rtgaze.check import Check
+from rtgaze.core.check import Check
+from rtgaze.core.screen import Screen
 from rtgaze.procedures.scene import Pixels
-from rtgaze.screen import Screen
 
 Problem = Literal["no_face", "too_far", "too_near", "off_centre", "dark", "backlit", "glare", "slow"]
 

@@ -4,10 +4,10 @@ import math
 from dataclasses import replace
 from statistics import mean
 
+from rtgaze.core.screen import Screen
 from rtgaze.procedures.scene import Disc, Procedure, Rectangle, Scene, Shape
 from rtgaze.procedures.stage import Stage
 from rtgaze.procedures.steps import DEAF_S, NO, YES, ask
-from rtgaze.screen import Screen
 
 CARD_CM = (8.560, 5.398)  # ISO 7810 ID-1
 CARD_STEPS = {"up": 1.04, "down": 1 / 1.04, "right": 1.003, "left": 1 / 1.003}

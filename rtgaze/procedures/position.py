@@ -2,11 +2,10 @@
 
 from collections import deque
 
-from rtgaze.procedures.camera_gap import with_camera
 from rtgaze.procedures.link import Link, Preview, Problem
 from rtgaze.procedures.scene import Image, Procedure, Rectangle, Scene, Shape
 from rtgaze.procedures.stage import Stage
-from rtgaze.procedures.steps import DEAF_S, YES
+from rtgaze.procedures.steps import DEAF_S, YES, with_camera
 
 STEADY_S = 0.6  # advice must hold for most of this long, or it would flicker
 MAX_ADVICE = 2

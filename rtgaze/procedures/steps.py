@@ -1,11 +1,12 @@
 """The small steps that procedures are made of."""
 
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import replace
 
-from rtgaze.check import Check
+from rtgaze.core.check import Check
 from rtgaze.procedures.link import Link
-from rtgaze.procedures.scene import Point, Procedure, Scene, Shape
+from rtgaze.procedures.scene import Colour, Point, Procedure, Result, Scene, Shape
 from rtgaze.procedures.stage import Stage
 
 # Two keys that every keyboard layout has.
@@ -66,3 +67,35 @@ def outcome(link: Link, stage: Stage, block: int, correct: bool = False) -> Proc
     while (check := link.result(block)) is None:
         yield stage.scene("wait", stage.text(stage.texts["wait"], 0.5, colour=stage.faint(0.6)))
     return check
+
+
+BACK_S = 2.0  # for the participant to get ready, and the camera to find its exposure
+LONG_STEP_PATIENCE_S = 1.0  # a hiccup costs a long step less than repeating it would
+
+
+def with_camera(
+    link: Link, stage: Stage, step: Callable[[], Procedure[Result]], patience_s: float = 0, marker: str | None = None
+) -> Procedure[Result]:
+    """Once the camera has been away for `patience_s`, close the step, wait, and begin it again."""
+
+    def notice(name: str, colour: Colour) -> Scene:
+        scene = stage.scene(name, stage.text(stage.texts[name], 0.5, colour=colour))
+        return replace(scene, marker=marker or scene.marker)
+
+    away, back = notice("camera_away", stage.bad), notice("camera_back", stage.good)
+    while True:
+        with closing(step()) as attempt:
+            try:
+                flip = yield next(attempt)
+                seen_s = flip.time
+                while not (gone := link.camera_away()) or flip.time - seen_s < patience_s:
+                    seen_s = seen_s if gone else flip.time
+                    flip = yield attempt.send(flip)
+            except StopIteration as end:
+                return end.value
+        while True:
+            while link.camera_away():
+                yield away
+            yield from hold(back, BACK_S)
+            if not link.camera_away():
+                break

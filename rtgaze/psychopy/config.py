@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from rtgaze.client.child import start
 from rtgaze.client.client import Client, connect
-from rtgaze.errors import RtgazeError
-from rtgaze.screen import Screen
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 
 
 class Config(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True):

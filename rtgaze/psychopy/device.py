@@ -12,11 +12,11 @@ from psychopy.iohub.devices import Computer, DeviceEvent
 from psychopy.iohub.devices.eyetracker import EyeTrackerDevice
 from pylsl import local_clock
 
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.procedures.checks import drift_check, validate
-from rtgaze.procedures.play import Interrupted, play
-from rtgaze.procedures.scene import Procedure
+from rtgaze.procedures.scene import Interrupted, Procedure, play
 from rtgaze.procedures.setup import recalibrate, set_up
 from rtgaze.procedures.stage import BACKGROUND, Stage
 from rtgaze.procedures.texts import TEXTS, read_texts
@@ -24,7 +24,6 @@ from rtgaze.psychopy.config import open_tracker, read_config
 from rtgaze.psychopy.events import Event, EventMaker, hub_offset_s, sample_event
 from rtgaze.psychopy.geometry import Geometry, geometry_of
 from rtgaze.psychopy.validation import StockValidation
-from rtgaze.screen import Screen
 
 PROCEDURES = ("calibration", "validation", "drift", "drift_correction")
 NO_GEOMETRY = (
@@ -149,7 +148,7 @@ class EyeTracker(EyeTrackerDevice):
     def runSetupProcedure(self, calibration_args: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Seat, calibrate and validate. `procedure` may name another of `PROCEDURES`; `background` is RGB to 255.
 
-        Returns `ok`, and the fields of the validation's or the check's `rtgaze.check.Check`, or else a `problem`.
+        Returns `ok`, and the fields of the validation's or the check's `rtgaze.core.check.Check`, or else a `problem`.
         """
         try:
             check = self._lead(calibration_args or {})

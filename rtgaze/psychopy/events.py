@@ -18,9 +18,9 @@ from psychopy.iohub.devices.eyetracker import (
 from pylsl import local_clock
 
 from rtgaze.client.client import STALE_S
-from rtgaze.event import Event as Movement
+from rtgaze.core.sample import Event as Movement
+from rtgaze.core.sample import Sample
 from rtgaze.psychopy.geometry import Geometry
-from rtgaze.sample import Sample
 
 Event = list[Any]
 MISSING = 2  # ioHub's status for a sample without gaze

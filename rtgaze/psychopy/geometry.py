@@ -7,8 +7,8 @@ from typing import Any
 
 from psychopy.tools.monitorunittools import convertToPix
 
-from rtgaze.errors import RtgazeError
-from rtgaze.screen import Screen
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 
 UNITS = ("pix", "height", "norm", "cm", "deg")
 

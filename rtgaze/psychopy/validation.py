@@ -5,7 +5,7 @@ from typing import Any
 
 from psychopy.iohub.devices.experiment import MessageEvent
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.procedures.link import Link
 from rtgaze.psychopy.events import hub_offset_s
 from rtgaze.psychopy.geometry import Geometry

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rtgaze.atomic import DRAFT, UNFINISHED
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import DRAFT, UNFINISHED
 from rtgaze.recording import layout
 
 SIGNS = {layout.MANIFEST, layout.FRAMES, layout.CHECKS}  # any two make a recording

@@ -1,8 +1,17 @@
-"""The files of a recording folder, and the rows of its tables."""
+"""The files of a recording folder: their names, the rows of its tables, and its manifest."""
 
+from datetime import datetime, timezone
 from math import nan
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+import rtgaze
+from rtgaze.capture.source import SourceInfo
+from rtgaze.core.files import FORMAT, replacing
+from rtgaze.core.screen import Screen
+from rtgaze.core.settings import Settings
 
 MANIFEST = "manifest.json"
 VIDEO = "video.mkv"
@@ -52,3 +61,50 @@ class TargetRow(NamedTuple):
 
 def calibration_path(folder: Path, block: int) -> Path:
     return folder / CALIBRATIONS / f"{block:03d}.npz"
+
+
+class Labels(BaseModel, frozen=True):
+    """Stored here and never sent over LSL."""
+
+    participant: str | None = None
+    session: str | None = None
+    task: str | None = None
+
+
+class Summary(BaseModel, frozen=True):
+    frames: int
+    dropped: int  # recorded, but not tracked live
+    delivered_fps: float | None
+    fault: str | None
+    checksums: dict[str, int]  # the CRC-32 of each of `LOGS`
+
+
+class Imported(BaseModel, frozen=True):
+    offset_s: float  # added to the log's times to give the video's
+    offset_estimated: bool  # then it holds the eyes' reaction time too
+    inputs: str  # a hash of the video, tables and options, by which a second run knows that it is done
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    rtgaze: str = Field(default_factory=lambda: rtgaze.__version__)
+    created: datetime = Field(default_factory=lambda: datetime.now(timezone.utc))
+    labels: Labels = Labels()
+    screen: Screen | None
+    camera: SourceInfo
+    video: Literal["kept", "encoded", "none"]
+    settings: Settings
+    marker_streams: tuple[str, ...] = ()
+    model: str
+    model_hashes: dict[str, str]
+    imported: Imported | None = None
+    other_faces_seen: bool = False
+    summary: Summary | None = None  # missing if the run was killed
+
+    @property
+    def offset_estimated(self) -> bool:
+        return self.imported is not None and self.imported.offset_estimated
+
+    def save(self, folder: Path) -> None:
+        with replacing(folder / MANIFEST) as scratch:
+            scratch.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

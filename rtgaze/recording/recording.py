@@ -11,21 +11,18 @@ import av
 import pandas as pd
 from pydantic import ValidationError
 
-from rtgaze.atomic import LOCK, UNFINISHED, locked
+from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.decode import BLACK, MAX_PIXELS, decode, open_video, packets
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
-from rtgaze.event import Event
-from rtgaze.file_format import refuse_newer
-from rtgaze.gaze.calibration import Calibration
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import LOCK, UNFINISHED, locked, refuse_newer
+from rtgaze.core.sample import Event, Sample
+from rtgaze.core.targets import BLOCK_KINDS, Target
 from rtgaze.recording import layout
 from rtgaze.recording.intact import intact_packets
-from rtgaze.recording.layout import FrameRow, MarkerRow, TargetRow
-from rtgaze.recording.manifest import Manifest
+from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, TargetRow
 from rtgaze.recording.rows import plain_text
 from rtgaze.recording.whole_tables import parse_table, whole_rows
-from rtgaze.sample import Sample
-from rtgaze.targets import BLOCK_KINDS, Target
 
 LOCK_WAIT_S = 0.5  # another command may only be looking, as this one is
 MAX_HOURS = 48

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from rtgaze.events.clustering import MEDIAN_S, RADIUS_OF_RMS, SHORTEST_S, WITHIN_S
-from rtgaze.offline.events import SMALLEST_RADIUS
+from rtgaze.offline.outputs import SMALLEST_RADIUS
 
 SYNTHETIC = "on rendered faces alone"
 # The sizes are from `python -m benchmarks.events`.

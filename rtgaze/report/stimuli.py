@@ -13,14 +13,13 @@ from rtgaze.analysis.battery import picture_path
 from rtgaze.analysis.battery_log import read_battery_log
 from rtgaze.analysis.source import Source
 from rtgaze.analysis.trials import Trial, cut_trials
-from rtgaze.box import Box
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Box
 from rtgaze.procedures.battery import figures
 from rtgaze.procedures.battery.geometry import ZONES_ACROSS, frame_px, ramp_px
 from rtgaze.procedures.battery.pictures import read_pixels
-from rtgaze.procedures.figures import dot
 from rtgaze.procedures.scene import Image, Line, Shape, Text
-from rtgaze.procedures.stage import Stage
+from rtgaze.procedures.stage import Stage, dot
 
 PICTURE_HEIGHT_PX = 720
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.groups import winsorized_mean
 from rtgaze.analysis.study import Analysis
-from rtgaze.procedures.results import POOR_DEG, POOR_LOSS
+from rtgaze.procedures.setup import POOR_DEG, POOR_LOSS
 
 GOOD_DEG, GOOD_LOSS = 1.5, 0.1
 SCALE = (

@@ -8,9 +8,8 @@ from pathlib import Path
 import rtgaze
 from rtgaze.analysis.source import sources_of
 from rtgaze.analysis.study import Analysis
-from rtgaze.atomic import draft_of
-from rtgaze.errors import RtgazeError
-from rtgaze.file_format import FORMAT, refuse_newer
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import FORMAT, draft_of, refuse_newer
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.whole_tables import write_table
 from rtgaze.report.overlays import heatmap_overlays

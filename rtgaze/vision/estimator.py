@@ -5,19 +5,14 @@ from functools import cache
 
 import numpy as np
 
-from rtgaze.camera_frame import pixel_rays, view_rotation
-from rtgaze.errors import RtgazeError
-from rtgaze.observation import Observation
-from rtgaze.settings import FaceChoice
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import Observation, pixel_rays, view_rotation
+from rtgaze.core.settings import OWN, FaceChoice
 from rtgaze.vision import eye_network
-from rtgaze.vision.device import Session
-from rtgaze.vision.eye_pixels import pixel_features
-from rtgaze.vision.eyes import CORNERS, aspect_ratios
+from rtgaze.vision.eyes import CORNERS, aspect_ratios, pixel_features
 from rtgaze.vision.follow import Face, FaceFollower
-from rtgaze.vision.head import head_in_mesh
-from rtgaze.vision.mesh import mean_of
-from rtgaze.vision.model_file import OWN
-from rtgaze.vision.runtime import model_hash, session
+from rtgaze.vision.mesh import head_in_mesh, mean_of
+from rtgaze.vision.runtime import Session, model_hash, session
 
 NETWORKS = ("face_detector", "face_mesh", eye_network.NETWORK)
 FRAME_S = 1 / 30

@@ -9,11 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtgaze.vision.device import Session
 from rtgaze.vision.eyes import crop_eyes, crop_transforms
-from rtgaze.vision.head import CHEEKS, FOREHEAD
-from rtgaze.vision.mesh import mean_of
-from rtgaze.vision.runtime import session
+from rtgaze.vision.mesh import CHEEKS, FOREHEAD, mean_of
+from rtgaze.vision.runtime import Session, session
 
 NETWORK = "eyes"
 OUTPUTS = ["angles_deg", "uncertainty_deg", "closure", "aperture", "features"]

@@ -7,17 +7,14 @@ from functools import cache
 
 import numpy as np
 
-from rtgaze.errors import RtgazeError
-from rtgaze.observation import Observation
-from rtgaze.settings import Device, Settings
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import Observation
+from rtgaze.core.settings import OWN, Device, Settings
 from rtgaze.vision import eye_network
-from rtgaze.vision.device import device_of, session_on
 from rtgaze.vision.estimator import model_hashes, model_id
-from rtgaze.vision.few_shot_head import Weights, weights_of
 from rtgaze.vision.follow import Face
-from rtgaze.vision.model_file import OWN, find_model, read_model_file
-from rtgaze.vision.other_network import OtherNetwork
-from rtgaze.vision.runtime import MODELS, session
+from rtgaze.vision.other_network import OtherNetwork, Weights, find_model, read_model_file, weights_of
+from rtgaze.vision.runtime import MODELS, device_of, session, session_on
 
 FEW_SHOT_HEADS: dict[str, Weights] = {}  # by the id of each model that was loaded
 

@@ -1,22 +1,143 @@
-"""A gaze or blink network that is not ours. It replaces that part of an observation, and leaves the rest."""
+"""Gaze and blink networks that are not ours: their files, their views of the face, and their outputs."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import cv2
 import numpy as np
+from platformdirs import user_data_path
+from pydantic import BaseModel, Field, PositiveFloat, ValidationError
 
-from rtgaze.errors import RtgazeError
-from rtgaze.observation import Observation
-from rtgaze.settings import Device
-from rtgaze.vision.device import Session, session_on
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import TYPICAL_FOCAL, Observation, pixel_rays
+from rtgaze.core.settings import OWN, Device
 from rtgaze.vision.eyes import CORNERS, crop_eyes, crop_transforms
-from rtgaze.vision.few_shot_head import head_outputs, weights_of
 from rtgaze.vision.follow import Face
-from rtgaze.vision.model_file import ModelFile
-from rtgaze.vision.normalise import virtual_view
+from rtgaze.vision.runtime import Session, session_on
+
+TAKEN = (OWN, "live")
+
+
+class FewShotHead(BaseModel, frozen=True, allow_inf_nan=False):
+    """Two dense layers with SELU between, each as rows of weights with the biases in the last."""
+
+    hidden: list[list[float]]
+    output: list[list[float]]
+
+
+class ModelFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    view: Literal["each-eye", "both-eyes", "face", "blink"]
+    focal_px: PositiveFloat = 960.0
+    equalise: bool = False
+    mean: list[float] = Field(default=[0.0], min_length=1, max_length=3)
+    std: list[PositiveFloat] = Field(default=[1.0], min_length=1, max_length=3)
+    few_shot: FewShotHead | None = None
+    licence: str = ""
+
+
+def models_folder() -> Path:
+    return Path(os.environ.get("RTGAZE_MODELS") or user_data_path("rtgaze") / "models")
+
+
+def find_model(name: str) -> Path:
+    """`name` is that of a network in the `models_folder`, or the path of an ONNX file."""
+    path = Path(name) if name.casefold().endswith(".onnx") else models_folder() / f"{name.casefold()}.onnx"
+    if not path.is_file():
+        known = ", ".join([OWN, *sorted(found.stem for found in models_folder().glob("*.onnx"))])
+        raise RtgazeError(
+            f"There is no model {name}. Use one of {known}, or an ONNX file. The paper's networks must first be "
+            "converted from their checkpoints, by `python -m tools.export.reference_network`."
+        )
+    if path.stem.casefold() in TAKEN:
+        raise RtgazeError(f"{path} has a name that rtgaze's own results have. Rename it.")
+    return path.absolute()
+
+
+def read_model_file(network: Path) -> ModelFile:
+    path = network.with_suffix(".json")
+    try:
+        return ModelFile.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except OSError as error:
+        raise RtgazeError(f'{path} is missing. It says what the network sees, as in {{"view": "face"}}.') from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RtgazeError(f"{path}: {' '.join(map(str, first['loc']))}: {first['msg']}. Correct that.") from error
+
+
+STEPS = 1000
+RATE = 1e-5  # on the mean angular error in degrees
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+Weights = tuple[np.ndarray, np.ndarray]
+
+
+def weights_of(head: FewShotHead) -> Weights:
+    return np.array(head.hidden), np.array(head.output)
+
+
+def head_outputs(weights: Weights, codes: np.ndarray) -> np.ndarray:
+    """(..., n, 3) vectors, which point against the gaze."""
+    return _with_one(_selu(_with_one(codes) @ weights[0])[0]) @ weights[1]
+
+
+def adapt(weights: Weights, codes: np.ndarray, wanted: np.ndarray, used: np.ndarray) -> Weights:
+    """Gradient descent on (n, d) `codes` and (n, 3) unit vectors: one head for each row of the mask `used` (k, n)."""
+    first, second = (np.repeat(layer[None], len(used), axis=0) for layer in weights)
+    inputs, shares = _with_one(codes), np.degrees(RATE * used / used.sum(axis=1, keepdims=True))[..., None]
+    for _ in range(STEPS):
+        hidden, slope = _selu(inputs @ first)
+        outputs = (hidden := _with_one(hidden)) @ second
+        length = np.linalg.norm(outputs, axis=2, keepdims=True)
+        cosine = (outputs * wanted).sum(axis=2, keepdims=True) / length
+        step = shares * (wanted - cosine * outputs / length) / (length * np.sqrt(np.maximum(1 - cosine**2, 1e-6)))
+        first += inputs.T @ (step @ second[:, :-1].swapaxes(1, 2) * slope)
+        second += hidden.swapaxes(1, 2) @ step
+    return first, second
+
+
+def _selu(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """And its slope."""
+    below = SELU_ALPHA * np.exp(np.minimum(values, 0))
+    return SELU_SCALE * (np.maximum(values, 0) + below - SELU_ALPHA), SELU_SCALE * np.where(values > 0, 1, below)
+
+
+def _with_one(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values, np.ones((*values.shape[:-1], 1))], axis=-1)
+
+
+DISTANCE_CM = 60.0
+
+
+def virtual_axes(towards: np.ndarray, head_rotation: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) from the real camera's frame to the virtual one's, whose x axis is in the plane of the head's."""
+    ahead = towards / np.linalg.norm(towards, axis=-1, keepdims=True)
+    down = np.cross(ahead, head_rotation[..., 0])
+    down /= np.linalg.norm(down, axis=-1, keepdims=True)
+    return np.stack([np.cross(down, ahead), down, ahead], axis=-2)
+
+
+def virtual_view(
+    image: np.ndarray,
+    point_px: np.ndarray,
+    distance_cm: float,
+    head_rotation: np.ndarray,
+    focal_px: float,
+    size_px: tuple[int, int],
+) -> tuple[np.ndarray, np.ndarray]:
+    """The view from `DISTANCE_CM` of the point that is really `distance_cm` away, and its `virtual_axes`."""
+    height, width = image.shape[:2]
+    axes = virtual_axes(pixel_rays(point_px, (width, height)), head_rotation)
+    real = _intrinsics(TYPICAL_FOCAL * min(width, height), (width - 1) / 2, (height - 1) / 2)
+    virtual = _intrinsics(focal_px * distance_cm / DISTANCE_CM, size_px[0] / 2, size_px[1] / 2)
+    return cv2.warpPerspective(image, virtual @ axes @ np.linalg.inv(real), size_px), axes
+
+
+def _intrinsics(focal_px: float, x_px: float, y_px: float) -> np.ndarray:
+    return np.array([[focal_px, 0, x_px], [0, focal_px, y_px], [0, 0, 1]])
+
 
 Sight = tuple[np.ndarray, Face, Observation]
 EYES_CM = np.array([[-3.15, 0, 0], [3.15, 0, 0]])

@@ -1,9 +1,17 @@
 """ONNX Runtime sessions for the shipped networks. The only module that imports onnxruntime."""
 
 import hashlib
+import io
 import os
-from functools import cache
+from collections.abc import Callable
+from contextlib import redirect_stdout, suppress
+from functools import cache, partial
 from pathlib import Path
+from timeit import repeat
+from typing import TypeAlias
+
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.settings import Device
 
 # ONNX Runtime reports usage to Microsoft unless this is set before its first import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -33,3 +41,37 @@ def open_session(network: bytes, provider: str = "CPUExecutionProvider") -> onnx
 @cache
 def model_hash(name: str) -> str:
     return hashlib.sha256((MODELS / f"{name}.onnx").read_bytes()).hexdigest()
+
+
+CUDA = "CUDAExecutionProvider"
+Session: TypeAlias = onnxruntime.InferenceSession
+
+
+def session_on(network: bytes, device: Device, trial: Callable[[Session], object]) -> Session:
+    """For `auto`, whichever does the `trial` sooner."""
+    if device == "cuda":
+        return _on_cuda(network)
+    sessions = [open_session(network)]
+    if device == "auto":
+        with suppress(RtgazeError):
+            sessions.append(_on_cuda(network))
+    if len(sessions) == 1:
+        return sessions[0]
+    return min(sessions, key=lambda session: min(repeat(partial(trial, session), number=1, repeat=3)))
+
+
+def device_of(session: Session) -> Device:
+    return "cuda" if CUDA in session.get_providers() else "cpu"
+
+
+def _on_cuda(network: bytes) -> Session:
+    if CUDA not in onnxruntime.get_available_providers():
+        raise RtgazeError("CUDA needs onnxruntime-gpu in place of onnxruntime. Install it, or use --device cpu.")
+    # Where CUDA fails to start, ONNX Runtime prints a notice and goes on without it.
+    with redirect_stdout(io.StringIO()):
+        onnxruntime.preload_dlls()
+        session = open_session(network, CUDA)
+    if device_of(session) != "cuda":
+        raise RtgazeError("CUDA could not be started. Check the GPU, its driver and cuDNN, or use --device cpu.")
+    session.disable_fallback()
+    return session

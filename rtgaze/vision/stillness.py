@@ -10,8 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from rtgaze.vision.blur import blur_matrix
-from rtgaze.vision.eyes import UPPER_LIDS
+from rtgaze.vision.eyes import UPPER_LIDS, blur_matrix
 from rtgaze.vision.mesh import OUTER_CORNERS
 
 # In pixels of the compared patch.

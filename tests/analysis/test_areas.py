@@ -3,8 +3,8 @@ import pytest
 
 from rtgaze.analysis.area_table import AreaTable
 from rtgaze.analysis.trials import Trial
-from rtgaze.errors import RtgazeError
-from rtgaze.screen import Screen
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 
 SCREEN = Screen(1920, 1080, 48, 27, 57.29578)  # 40 px to the centimetre, and to PsychoPy's degree
 

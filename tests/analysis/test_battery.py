@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks.table_recording import SCREEN, add_model
 from rtgaze.analysis.study import analyze
 from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS
 from tests.batteries import battery_recording, battery_samples, sitting, time_of
+from tools.simulate.table_recording import SCREEN, add_model
 
 
 @pytest.mark.parametrize("step", [1, 2], ids=["30 Hz", "15 Hz"])

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.table_recording import AREAS_CSV, LOOK_S, four_pictures, noisy_samples, write_recording
 from rtgaze.analysis.area_table import AreaTable
 from rtgaze.analysis.areas import Area
 from rtgaze.analysis.experiment import Design
 from rtgaze.analysis.looks import looks_over_time
 from rtgaze.analysis.study import analyze
-from rtgaze.box import Box
-from rtgaze.check import Check
-from rtgaze.errors import RtgazeError
+from rtgaze.core.check import Check
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Box
+from tools.simulate.table_recording import AREAS_CSV, LOOK_S, four_pictures, noisy_samples, write_recording
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.table_recording import noisy_samples, write_recording
 from rtgaze.analysis.overview import describe
 from rtgaze.analysis.source import sources_of
 from rtgaze.analysis.zones import measure_zones
 from rtgaze.exchange.bids import regular
 from rtgaze.recording import layout
 from rtgaze.recording.recording import Recording
+from tools.simulate.table_recording import noisy_samples, write_recording
 
 TICKS = np.r_[0:300, 315:600, 600:900:2, 900:1200]  # black frames begin 0.5 s into the gap
 

@@ -11,7 +11,7 @@ from rtgaze.analysis.free_viewing import gaze_entropy, measure_viewing
 from rtgaze.analysis.pursuit import measure_pursuit
 from rtgaze.analysis.saliency import auc, compare_maps, heatmap
 from rtgaze.analysis.zones import classify_zones, confusion_matrix, score_zones
-from rtgaze.box import Box
+from rtgaze.core.screen import Box
 
 FRAME = Box(0, 0, 16, 8)
 RATES_HZ = [15, 30, 60]

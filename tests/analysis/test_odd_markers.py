@@ -7,12 +7,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.table_recording import AREAS_CSV, four_pictures, noisy_samples, write_recording
 from rtgaze.analysis.area_table import AreaTable
 from rtgaze.analysis.experiment import Design
 from rtgaze.analysis.study import analyze
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.recording.whole_tables import write_table
+from tools.simulate.table_recording import AREAS_CSV, four_pictures, noisy_samples, write_recording
 
 WORDS = ["trial", "trial 1", "trial_end", "word", "battery start", "battery end", "battery beep", "battery delay"]
 TASKS = [

@@ -12,7 +12,7 @@ from rtgaze.analysis.groups import nested_mean, summarize, winsorized_mean
 from rtgaze.analysis.pursuit import measure_pursuit
 from rtgaze.analysis.saliency import compare_maps
 from rtgaze.analysis.zones import classify_zones, measure_zones, score_zones
-from rtgaze.box import Box
+from rtgaze.core.screen import Box
 from rtgaze.events.clustering import cluster_fixations
 from rtgaze.procedures.battery.geometry import RAMP_S
 

@@ -6,7 +6,7 @@ from statsmodels.stats.multitest import multipletests
 from rtgaze.analysis.comparison import paired_tests, repeated_anova, task_z_scores
 from rtgaze.analysis.groups import winsorized_mean
 from rtgaze.analysis.scores import group_tables
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtgaze.analysis.trials import cut_trials
-from rtgaze.marker_text import format_marker, parse_marker
+from rtgaze.core.markers import format_marker, parse_marker
 
 
 def trials_of(*texts):

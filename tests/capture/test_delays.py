@@ -11,7 +11,7 @@ from rtgaze.capture.health import GapStart
 from rtgaze.capture.source import Delay, SourceInfo
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.main import app
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.report.methods import describe_timing
 
 INFO = SourceInfo(kind="camera", name="C920", width_px=640, height_px=480, fps=30, codec="mjpeg", timestamps="driver")

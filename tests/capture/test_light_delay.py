@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from benchmarks.camera_delay import CAMERAS, Simulated, film
 from rtgaze.capture.light_delay import estimate_delay
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from tools.simulate.delayed_camera import CAMERAS, Simulated, film
 
 
 @pytest.mark.parametrize("name", CAMERAS)

@@ -13,7 +13,7 @@ from rtgaze.live import tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
-from tests.clips import DEMO, demo_images, process, write_video
+from tools.simulate.clips import DEMO, demo_images, process, write_video
 
 B_FRAMES = {"preset": "veryfast", "bf": "3"}
 FILES = {

@@ -8,18 +8,18 @@ import time
 import numpy as np
 import pytest
 
-from benchmarks.virtual_battery import write_pictures
 from rtgaze.analysis.study import analyze
 from rtgaze.cli import battery_run
 from rtgaze.cli.battery_run import Request, run_battery
 from rtgaze.cli.options import LiveOptions
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.display.speaker import tone
-from rtgaze.errors import RtgazeError
 from rtgaze.live.tracker import RecordingPlan
 from rtgaze.recording.recording import Recording
-from rtgaze.screen import Screen
-from tests.rendered_camera import PATIENCE_S, RenderedCamera
-from tests.virtual_display import SIZE_PX
+from tools.simulate.rendered_camera import PATIENCE_S, RenderedCamera
+from tools.simulate.virtual_battery import write_pictures
+from tools.simulate.virtual_display import SIZE_PX
 
 SCREEN = Screen(*SIZE_PX, width_cm=43.3, height_cm=24.36, distance_cm=50)
 # ALSA's own stand-ins: a device that discards sound, and a sound card that is not there.

@@ -10,8 +10,8 @@ import pylsl
 import pytest
 
 from rtgaze.demo import SCREEN, TRUTH, VIDEO
-from rtgaze.demo.score import score
-from rtgaze.live.source_id import source_id_of
+from rtgaze.demo.view import score
+from rtgaze.live.outlets import source_id_of
 from rtgaze.recording.recording import Recording
 
 

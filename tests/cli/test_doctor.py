@@ -16,8 +16,8 @@ import rtgaze
 from rtgaze.capture.delays import stored_delays
 from rtgaze.cli.main import app
 from rtgaze.recording.recording import Recording
-from tests import clips
-from tests.lit_camera import LitCamera
+from tools.simulate import clips
+from tools.simulate.lit_camera import LitCamera
 
 DELAY_MS = 150
 TOLERANCE_MS = 25  # for a busy machine

@@ -14,13 +14,13 @@ import pytest
 
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import run as run_command
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.live.tracker import RecordingPlan
 from rtgaze.procedures import measure
 from rtgaze.recording.recording import Recording
-from rtgaze.screen import Screen
-from tests.rendered_camera import PATIENCE_S, RenderedCamera
-from tests.virtual_display import SIZE_PX
+from tools.simulate.rendered_camera import PATIENCE_S, RenderedCamera
+from tools.simulate.virtual_display import SIZE_PX
 
 # One large step up from the first picture makes the card this screen's true size.
 SCREEN = Screen(*SIZE_PX, width_cm=43.3, height_cm=24.36, distance_cm=50)

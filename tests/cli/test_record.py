@@ -18,7 +18,7 @@ import rtgaze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.recording.recording import Recording
-from tests import clips
+from tools.simulate import clips
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

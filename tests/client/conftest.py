@@ -1,6 +1,6 @@
 import pytest
 
-from tests.posed_camera import PosedCamera
+from tools.simulate.posed_camera import PosedCamera
 
 
 @pytest.fixture(autouse=True)

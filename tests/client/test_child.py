@@ -14,8 +14,8 @@ import rtgaze
 from rtgaze import RtgazeError
 from rtgaze.client.child import command_line
 from rtgaze.recording.recording import Recording
-from tests.clips import SCREEN, wait_until
-from tests.posed_camera import VALIDATION, save_calibration
+from tools.simulate.clips import SCREEN, wait_until
+from tools.simulate.posed_camera import VALIDATION, save_calibration
 
 
 def trackers_of(pid):

@@ -25,9 +25,9 @@ from rtgaze.live.server import serve
 from rtgaze.live.tracker import Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
-from tests import clips
-from tests.clips import SCREEN, process, wait_until
-from tests.posed_camera import CALIBRATION, VALIDATION
+from tools.simulate import clips
+from tools.simulate.clips import SCREEN, process, wait_until
+from tools.simulate.posed_camera import CALIBRATION, VALIDATION
 
 SIZE_PX = (SCREEN.width_px, SCREEN.height_px)
 

@@ -1,7 +1,7 @@
 import pytest
 
+from rtgaze.core.screen import Screen
 from rtgaze.display import sizes
-from rtgaze.screen import Screen
 
 PIXELS = Screen(1920, 1080)
 

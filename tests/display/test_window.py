@@ -5,11 +5,11 @@ import numpy as np
 import pylsl
 import pytest
 
-from rtgaze.display import fonts
+from rtgaze.core.errors import RtgazeError
+from rtgaze.display import paint
 from rtgaze.display.window import Window, pygame
-from rtgaze.errors import RtgazeError
 from rtgaze.procedures.scene import Disc, Image, Line, Pixels, Rectangle, Scene, Text
-from tests.virtual_display import SIZE_PX
+from tools.simulate.virtual_display import SIZE_PX
 
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 
@@ -86,7 +86,7 @@ def test_long_text_wraps_about_its_centre(window):
 
 def test_arabic_letters_join(window):
     try:
-        fonts.font_for("ب")
+        paint.font_for("ب")
     except RtgazeError:
         pytest.skip("no Arabic font (install fonts-dejavu-core)")
     xs = np.unique(np.nonzero(drawn(window, Text((640, 360), "ببببب", 60, WHITE, 800))[..., 0])[0])
@@ -95,4 +95,4 @@ def test_arabic_letters_join(window):
 
 def test_a_character_that_no_font_has_is_refused_rather_than_drawn_as_a_box():
     with pytest.raises(RtgazeError, match=r"U\+10FFFD"):
-        fonts.font_for("Look \U0010fffd")
+        paint.font_for("Look \U0010fffd")

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from benchmarks import blinks
-from benchmarks.cohort import observe
+from rtgaze.calibration.selection import runs
+from rtgaze.core.screen import Screen
 from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.gaze.selection import runs
-from rtgaze.screen import Screen
 from rtgaze.vision.estimator import Estimator
+from tools.score import blinks
+from tools.simulate.people import observe
 
 OPEN = [0.0] * 30
 BLINK = [0.4, 0.9, 1.0, 0.8, 0.5, 0.25, 0.1]
@@ -89,7 +89,7 @@ def test_real_blinks_are_found_better_than_by_the_aspect_ratio(data):
 
 
 def test_on_a_rendered_person_only_the_blink_is_flagged_and_gaze_does_not_follow_the_lid(opengl):
-    from tools.train.film import Film
+    from tools.simulate.film import Film
 
     film, estimator, sampler = Film(30, Screen(1920, 1080, 53, 30, 60)), Estimator(), Sampler()
     lids = film.participant.lids

@@ -4,16 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import real_events
-from benchmarks.event_scores import label_clips, matches, score, spans
-from benchmarks.events import at_half_rate
+from rtgaze.core.settings import Detector
 from rtgaze.events.detectors import label_frames
 from rtgaze.events.idt import idt_windows
-from rtgaze.events.labels import FIX_BLINK, FIXATION, SACCADE, UNSEEN
+from rtgaze.events.labeller import FIX_BLINK, FIXATION, SACCADE, UNSEEN
 from rtgaze.events.nslr import segments
 from rtgaze.events.siegfried import frontalized, nearer_eye
-from rtgaze.settings import Detector
 from tools.events.kappa import task_kappa
+from tools.score import real_events
+from tools.score.event_scores import at_half_rate, label_clips, matches, score, spans
 
 ON_GAZE = ["idt", "nslr-hmm", "fft-cnn", "clustering"]
 
@@ -96,9 +95,9 @@ def test_the_nearer_eye_is_the_one_that_the_head_turns_towards_the_camera(demo_o
 
 def test_a_turning_head_and_pursuit_are_fixations_and_a_fast_camera_is_understood(opengl):
     from rtgaze import Estimator
-    from tests.clips import SCREEN
-    from tools.train.film import Film
-    from tools.train.head_movements import HeadMove
+    from tools.simulate.clips import SCREEN
+    from tools.simulate.film import Film
+    from tools.simulate.head_movements import HeadMove
 
     film, estimator, frames = Film(0, SCREEN), Estimator(), []
     film.participant.lids.blinks_per_minute = 0

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtgaze.events.labeller import DELAY, Labeller
-from rtgaze.events.labels import GAP_S, UNSEEN
+from rtgaze.events.labeller import DELAY, GAP_S, UNSEEN, Labeller
 
 
 class Echo:

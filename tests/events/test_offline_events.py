@@ -5,10 +5,10 @@ import pytest
 import ruptures
 from sklearn.cluster import DBSCAN
 
-from benchmarks.blink_change_points import score, tracked
 from rtgaze.events.blink_change_points import PART_S, find_blinks
 from rtgaze.events.clustering import cluster_fixations, noise_rms
 from rtgaze.events.pursuit import pursuit_change_points, smooth
+from tools.score.blink_change_points import score, tracked
 
 
 @pytest.mark.parametrize("seed", range(3))

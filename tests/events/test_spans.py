@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from rtgaze.core.sample import Sample
+from rtgaze.core.screen import Screen
 from rtgaze.events.spans import Spans, ended_events
-from rtgaze.sample import Sample
-from rtgaze.screen import Screen
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 

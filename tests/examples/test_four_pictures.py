@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from rtgaze.recording.recording import Recording
-from tests.examples.four_pictures import MIDDLE_PX, PLACES_PX, SCREEN, run_four_pictures
-from tests.psychopy.desk import hub_table
+from tools.simulate.desk import hub_table
+from tools.simulate.four_pictures import MIDDLE_PX, PLACES_PX, SCREEN, run_four_pictures
 
 
 def look_at_the_target_only_if_related(camera, time_s, word, trial):

@@ -4,11 +4,11 @@ import numpy as np
 import pylsl
 from PIL import ImageGrab
 
-from rtgaze.live.source_id import source_id_of
-from tests.clips import wait_until
-from tests.posed_camera import VALIDATION, PosedCamera
-from tests.psychopy import desk
-from tests.virtual_display import SIZE_PX
+from rtgaze.live.outlets import source_id_of
+from tools.simulate import desk
+from tools.simulate.clips import wait_until
+from tools.simulate.posed_camera import VALIDATION, PosedCamera
+from tools.simulate.virtual_display import SIZE_PX
 
 
 def test_the_text_shows_only_where_the_participant_looks(display, tmp_path):

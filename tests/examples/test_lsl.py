@@ -12,9 +12,9 @@ import pyxdf
 
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.live.tracker import Tracker
-from tests import clips
 from tests.examples.xdf import saving_xdf
-from tests.psychopy.desk import EXAMPLES
+from tools.simulate import clips
+from tools.simulate.desk import EXAMPLES
 
 EEG_HZ = 250
 

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 from rtgaze.exchange.importing import Import, import_video
-from rtgaze.recording.manifest import Labels
+from rtgaze.recording.layout import Labels
 from rtgaze.recording.recording import Recording
-from tests import clips
+from tools.simulate import clips
 
 
 @pytest.fixture(scope="session")

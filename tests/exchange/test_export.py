@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.table_recording import add_model, four_pictures, noisy_samples, write_recording
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.exchange.bids import regular
 from rtgaze.exchange.exporting import export_all
-from rtgaze.screen import Screen
-from tests import clips
+from tools.simulate import clips
+from tools.simulate.table_recording import add_model, four_pictures, noisy_samples, write_recording
 
 
 @pytest.fixture

@@ -11,21 +11,21 @@ import pandas as pd
 import pytest
 
 import rtgaze
-from benchmarks.virtual_battery import Sitting, plan_of, write_pictures
 from rtgaze.analysis.area_table import AreaTable
 from rtgaze.analysis.battery_log import presentations, read_battery_log
 from rtgaze.analysis.experiment import Design
 from rtgaze.analysis.study import analyze
 from rtgaze.cli.import_table import read_imports
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.exchange.logs import read_trials
 from rtgaze.procedures.battery.plan import SHORT
 from rtgaze.recording.recording import Recording
 from rtgaze.report.write import write_analysis
-from tests import clips
-from tests.clips import SCREEN
-from tools.train.participant import Participant
+from tools.simulate import clips
+from tools.simulate.clips import SCREEN
+from tools.simulate.participant import Participant
+from tools.simulate.virtual_battery import Sitting, plan_of, write_pictures
 
 ANGLES = ["gaze_yaw", "gaze_pitch"]
 RECORD_IN_BROWSER = """async (ms) => {

@@ -9,12 +9,12 @@ import pytest
 
 import rtgaze
 from rtgaze.analysis.study import analyze
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.exchange.logs import read_markers, read_trials
 from rtgaze.recording.recording import Recording
-from tests import clips
+from tools.simulate import clips
 
 
 def write_black(path, side_px, times_ms):

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.kalman import filter_trace, load_traces, score
-from benchmarks.kalman_reference import filter_with_filterpy
 from rtgaze.gaze.kalman import GazeFilter, transition_matrix
+from tools.score.kalman import filter_trace, load_traces, score
+from tools.score.kalman_reference import filter_with_filterpy
 
 
 def uneven_times(rng, rate_hz, duration_s):

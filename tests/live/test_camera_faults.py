@@ -24,9 +24,9 @@ from rtgaze.capture.pipe import connect_pipe
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
-from tests import clips
-from tests.clips import SCREEN, wait_until
-from tests.posed_camera import PosedCamera, save_calibration
+from tools.simulate import clips
+from tools.simulate.clips import SCREEN, wait_until
+from tools.simulate.posed_camera import PosedCamera, save_calibration
 
 
 @pytest.fixture(scope="module")

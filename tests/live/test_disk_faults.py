@@ -14,10 +14,10 @@ from rtgaze.cli.options import LiveOptions
 from rtgaze.live import ongoing, tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
-from rtgaze.recording import recorder, writes
+from rtgaze.recording import recorder
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.video import VideoWriter
-from tests import clips
+from tools.simulate import clips
 
 FILL = """
 mount -t tmpfs -o size=150m tmpfs disk
@@ -87,7 +87,7 @@ def test_a_stalled_disk_holds_up_no_sample_and_loses_none(disk, short_clip, tmp_
 
 def test_a_hung_disk_ends_the_run_before_memory_does(disk, clip, tmp_path, monkeypatch):
     monkeypatch.setattr(recorder, "BACKLOG", 10)
-    monkeypatch.setattr(writes, "HUNG_S", 0.1)
+    monkeypatch.setattr(recorder, "HUNG_S", 0.1)
     running = Tracker(VideoFile(clip), recording=RecordingPlan(tmp_path / "out"))
     with pytest.raises(RtgazeError, match="too slow"), running:
         running.wait()

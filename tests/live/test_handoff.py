@@ -1,4 +1,4 @@
-from rtgaze.live.handoff import DEPTH, Handoff
+from rtgaze.live.pipeline import DEPTH, Handoff
 
 
 def test_a_short_backlog_is_kept_and_a_long_one_gives_way_to_the_newest():

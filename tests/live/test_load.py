@@ -9,12 +9,12 @@ import numpy as np
 import pylsl
 
 from rtgaze.capture.open_source import open_source
+from rtgaze.core.sample import Sample
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
-from rtgaze.sample import Sample
-from tests import clips
-from tests.clips import wait_until
+from tools.simulate import clips
+from tools.simulate.clips import wait_until
 
 LISTEN = """
 import pylsl, sys

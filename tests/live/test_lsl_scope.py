@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from rtgaze.live.loopback import confine
-from tests import clips
+from rtgaze.live.lsl_scope import confine
+from tools.simulate import clips
 
 READ_STREAMS = """
 import pylsl

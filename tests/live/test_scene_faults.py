@@ -14,8 +14,8 @@ from rtgaze.events.network import EventNetwork
 from rtgaze.events.spans import ended_events
 from rtgaze.gaze.sampler import GazeMap, Sampler
 from rtgaze.vision.follow import FaceFollower
-from tests.clips import SCREEN
-from tests.posed_camera import VALIDATION, poses, save_calibration
+from tools.simulate.clips import SCREEN
+from tools.simulate.posed_camera import VALIDATION, poses, save_calibration
 
 PLACE = VALIDATION[0]
 START, STOP, FRAMES = 20, 50, 70  # the disturbance's, and all

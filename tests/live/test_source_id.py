@@ -1,8 +1,7 @@
 from contextlib import ExitStack, closing
 
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.live.outlets import Outlets
-from rtgaze.live.source_id import source_id_of
+from rtgaze.live.outlets import Outlets, source_id_of
 
 
 def test_trackers_on_one_file_differ_and_a_restarted_one_keeps_its_id(short_clip):

@@ -6,14 +6,14 @@ import pylsl
 import pytest
 
 from rtgaze.capture.video_file import VideoFile
+from rtgaze.core.sample import Sample
 from rtgaze.gaze.sampler import Sampler
 from rtgaze.live import pipeline, tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.recording.recording import Recording
 from rtgaze.recording.video import VideoWriter
-from rtgaze.sample import Sample
 from rtgaze.vision.follow import FaceFollower
-from tests import clips
+from tools.simulate import clips
 
 
 def test_the_stream_describes_itself_as_xdf_asks_and_is_stamped_at_capture(short_clip):

@@ -14,15 +14,15 @@ import rtgaze
 from rtgaze.analysis.source import sources_of
 from rtgaze.capture.delays import stored_delays
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.targets import Target
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.recording.find import find_recordings
 from rtgaze.recording.recording import Recording
 from rtgaze.report.write import write_analysis
-from rtgaze.targets import Target
-from tests import clips
+from tools.simulate import clips
 
 LIVE = ["manifest.json", "video.mkv", "frames.csv", "samples.csv", "events.csv", "markers.csv", "targets.csv"]
 LIVE += ["checks.jsonl", "calibrations/000.npz"]

@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.event_scores import spans
 from rtgaze.analysis.experiment import Design
 from rtgaze.analysis.study import analyze
 from rtgaze.capture.video_file import VideoFile
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.settings import Detector
+from rtgaze.core.targets import Target
 from rtgaze.demo import SCREEN, TARGETS, TRUTH
-from rtgaze.errors import RtgazeError
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
 from rtgaze.report.methods import methods_paragraph
-from rtgaze.settings import Detector
-from rtgaze.targets import Target
-from tests import clips
-from tests.clips import process
+from tools.score.event_scores import spans
+from tools.simulate import clips
+from tools.simulate.clips import process
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,9 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from benchmarks.study import write_looped
 from rtgaze.analysis.study import analyze
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.tracker import RecordingPlan, Tracker
@@ -20,7 +19,8 @@ from rtgaze.offline.process import Request, process
 from rtgaze.recording.find import find_recordings
 from rtgaze.recording.recording import Recording
 from rtgaze.report.write import write_analysis
-from tests import clips
+from tools.simulate import clips
+from tools.simulate.clips import write_looped
 
 ODD_NAME = "a: 100% [ü試] #1"
 

@@ -9,16 +9,16 @@ import pytest
 
 import rtgaze
 from rtgaze.capture.video_file import VideoFile
+from rtgaze.core.targets import Target
 from rtgaze.gaze.sampler import Sampler
 from rtgaze.live import pipeline
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.recording import Recording
-from rtgaze.targets import Target
 from rtgaze.vision.follow import FaceFollower
-from tests import clips
-from tests.clips import process
+from tools.simulate import clips
+from tools.simulate.clips import process
 
 GAZE = ["x", "y", "raw_x", "raw_y"]
 DRIFT_PX = 60

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.offline import process as offline
 from rtgaze.offline.parallel import run_all
 from rtgaze.recording.recording import Recording
-from tests import clips
+from tools.simulate import clips
 
 RECORDINGS = 65
 

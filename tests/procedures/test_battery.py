@@ -10,20 +10,18 @@ import pandas as pd
 import pygame
 import pytest
 
-from benchmarks.virtual_battery import plan_of, write_pictures
 from rtgaze.analysis.battery_log import presentations, read_battery_log
-from rtgaze.box import Box
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.markers import parse_marker
+from rtgaze.core.screen import Box, Screen
 from rtgaze.display.window import Window
-from rtgaze.errors import RtgazeError
-from rtgaze.marker_text import parse_marker
 from rtgaze.procedures.battery import session
 from rtgaze.procedures.battery.geometry import TARGET_SHARES, frame_px, ramp_px, require_room
 from rtgaze.procedures.battery.plan import FULL, Plan, choose_tasks, latin_order
-from rtgaze.procedures.play import play
-from rtgaze.procedures.scene import Flip, Pixels, Scene
+from rtgaze.procedures.scene import Flip, Pixels, Scene, play
 from rtgaze.procedures.stage import Stage
-from rtgaze.screen import Screen
-from tests.virtual_display import SIZE_PX
+from tools.simulate.virtual_battery import plan_of, write_pictures
+from tools.simulate.virtual_display import SIZE_PX
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 PICTURES = {f"picture {number}.png": Pixels(4, 3, bytes(36)) for number in range(3)}

@@ -10,19 +10,17 @@ from dataclasses import replace
 
 import pytest
 
-from rtgaze.check import Check, TargetResult
+from rtgaze.core.check import Check, TargetResult
+from rtgaze.core.screen import Screen
+from rtgaze.core.targets import BLOCK_KINDS, Target
 from rtgaze.procedures.checks import drift_check
-from rtgaze.procedures.figures import FACINGS
 from rtgaze.procedures.link import Preview
 from rtgaze.procedures.measure import measure_distance, measure_screen
-from rtgaze.procedures.play import Interrupted, play
 from rtgaze.procedures.position import position
-from rtgaze.procedures.scene import Disc, Flip, Image, Pixels, Rectangle, Text
+from rtgaze.procedures.scene import Disc, Flip, Image, Interrupted, Pixels, Rectangle, Text, play
 from rtgaze.procedures.setup import recalibrate, set_up
-from rtgaze.procedures.stage import Stage
+from rtgaze.procedures.stage import FACINGS, Stage
 from rtgaze.procedures.texts import TEXTS
-from rtgaze.screen import Screen
-from rtgaze.targets import BLOCK_KINDS, Target
 
 SCREEN = Screen(1920, 1080, 53, 29.8, 60)
 STAGE = Stage(SCREEN)
@@ -286,7 +284,7 @@ def test_a_scenes_marker_is_sent_once_at_its_first_flip(full):
 
 
 def test_procedures_import_no_toolkit_and_no_vision():
-    code = "import sys, rtgaze.procedures.setup, rtgaze.procedures.play; print(*sys.modules)"
+    code = "import sys, rtgaze.procedures.setup, rtgaze.procedures.scene; print(*sys.modules)"
     modules = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "rtgaze.procedures.checks" in modules
     assert not modules & {"pygame", "cv2", "onnxruntime", "av", "rtgaze.vision"}

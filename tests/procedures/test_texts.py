@@ -1,9 +1,9 @@
 import pytest
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
 from rtgaze.procedures.stage import Stage
 from rtgaze.procedures.texts import TEXTS, read_texts, write_texts
-from rtgaze.screen import Screen
 
 
 def test_the_defaults_can_be_written_and_read_back_but_never_overwrite(tmp_path):

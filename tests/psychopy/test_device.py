@@ -11,13 +11,12 @@ import psutil
 import pytest
 
 import rtgaze
+from rtgaze.core.screen import Screen
 from rtgaze.recording.recording import Recording
-from rtgaze.screen import Screen
-from tests import clips
-from tests.clips import wait_until
-from tests.posed_camera import VALIDATION, PosedCamera, save_calibration
-from tests.psychopy import desk
-from tests.virtual_display import SIZE_PX
+from tools.simulate import clips, desk
+from tools.simulate.clips import wait_until
+from tools.simulate.posed_camera import VALIDATION, PosedCamera, save_calibration
+from tools.simulate.virtual_display import SIZE_PX
 
 SCREEN = Screen(*SIZE_PX, 53.0, 29.81, 60.0)
 PLACE = VALIDATION[4]  # up and to the right, so that a wrong sign shows

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.psychopy import desk
+from tools.simulate import desk
 
 CODE = """
 import json

@@ -3,16 +3,16 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.table_recording import PLACES_PX, SCREEN, four_pictures, noisy_samples, write_recording
 from rtgaze.analysis.source import sources_of
 from rtgaze.cli.analyze import analyze
+from rtgaze.core.markers import parse_marker
 from rtgaze.exchange.logs import read_trials
-from rtgaze.marker_text import parse_marker
 from rtgaze.procedures.battery.geometry import ramp_px
 from rtgaze.procedures.stage import Stage
 from rtgaze.recording.recording import Recording
 from rtgaze.report.replay import write_replay
 from tests.batteries import battery_recording, battery_samples, sitting, time_of
+from tools.simulate.table_recording import PLACES_PX, SCREEN, four_pictures, noisy_samples, write_recording
 
 RING = Stage(SCREEN).good
 

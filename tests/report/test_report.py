@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.table_recording import AREAS_CSV, add_model, four_pictures, noisy_samples, write_recording
 from rtgaze.analysis.area_table import AreaTable
 from rtgaze.analysis.experiment import Design
 from rtgaze.analysis.study import analyze
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.report.verdict import grade
 from rtgaze.report.write import write_analysis
 from tests.batteries import battery_recording, battery_samples
+from tools.simulate.table_recording import AREAS_CSV, add_model, four_pictures, noisy_samples, write_recording
 
 HOSTILE = "=<img src=x.png onerror=document.title=1>$\\x$ {{7*7}} 眼"
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import rtgaze
-from tests.clips import demo_images
+from tools.simulate.clips import demo_images
 
 
 def test_the_head_follows_the_truth_in_cm_and_degrees(demo_observations):

@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks import peer_env
 from rtgaze.vision.detector import detect_faces
 from rtgaze.vision.mesh import fit_mesh
+from tools.score import peer_env
 
 REFERENCE = """
 import json, sys, cv2, mediapipe
@@ -24,7 +24,7 @@ print(json.dumps(found))
 
 def test_landmarks_match_the_mediapipe_package(data):
     if not peer_env.PYTHON.exists():
-        pytest.skip("mediapipe is missing: run `python -m benchmarks.peer_env`")
+        pytest.skip("mediapipe is missing: run `python -m tools.score.peer_env`")
     paths = [str(path) for path in sorted((data / "gaze-stills").glob("*/05.jpg"))[::3]]
     done = subprocess.run([peer_env.PYTHON, "-c", REFERENCE, *paths], capture_output=True, text=True, check=True)
     errors_px = []

@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import protocols
-from benchmarks.reference_model import Reference, uncalibrated_correlations
 from rtgaze.analysis.study import analyze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.doctor import clashes
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.settings import Settings
+from rtgaze.core.targets import Target
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.offline import observe
+from rtgaze.offline import store
 from rtgaze.offline.process import Request, output_folder, process
 from rtgaze.recording.recording import Recording
-from rtgaze.settings import Settings
-from rtgaze.targets import Target
-from rtgaze.vision import device, few_shot_head
+from rtgaze.vision import other_network, runtime
 from rtgaze.vision.model import Model, load_model
-from tests import clips
+from tools.score import protocols
+from tools.score.reference_model import Reference, uncalibrated_correlations
+from tools.simulate import clips
 
 torch = pytest.importorskip("torch")
 
@@ -77,8 +77,8 @@ def test_a_live_run_with_another_network_gets_the_papers_mapping_and_replays(rec
 
 
 def test_several_models_share_one_pass_and_are_analysed_side_by_side(recording, monkeypatch):
-    passes, follower = [], observe.FaceFollower
-    monkeypatch.setattr(observe, "FaceFollower", lambda face: passes.append(face) or follower(face))
+    passes, follower = [], store.FaceFollower
+    monkeypatch.setattr(store, "FaceFollower", lambda face: passes.append(face) or follower(face))
     made = {o.folder.name: o.processing for o in process(recording, Request(("rtgaze", "mpiigaze", "faze", "rt-bene")))}
     assert len(passes) == 1
     assert [m.settings.mapping for m in made.values()] == ["geometric", "polynomial", "polynomial", "geometric"]
@@ -90,16 +90,16 @@ def test_several_models_share_one_pass_and_are_analysed_side_by_side(recording, 
 
 
 def test_fazes_adaptation_is_pytorchs_gradient_descent(monkeypatch):
-    monkeypatch.setattr(few_shot_head, "STEPS", 50)
+    monkeypatch.setattr(other_network, "STEPS", 50)
     rng = np.random.default_rng(0)
     weights, codes, wanted = (
         (rng.normal(0, 0.3, (7, 64)), rng.normal(0, 0.1, (65, 3))),
         *np.hsplit(rng.normal(size=(20, 9)), [6]),
     )
     wanted = wanted / np.linalg.norm(wanted, axis=1, keepdims=True)
-    adapted = few_shot_head.adapt(weights, codes, wanted, np.arange(20)[None] < 12)
+    adapted = other_network.adapt(weights, codes, wanted, np.arange(20)[None] < 12)
     first, second = (torch.tensor(layer, requires_grad=True) for layer in weights)
-    optimiser = torch.optim.SGD([first, second], few_shot_head.RATE)
+    optimiser = torch.optim.SGD([first, second], other_network.RATE)
     for _ in range(50):
         outputs = torch.selu(torch.tensor(codes[:12]) @ first[:-1] + first[-1]) @ second[:-1] + second[-1]
         optimiser.zero_grad()
@@ -112,9 +112,9 @@ def test_fazes_adaptation_is_pytorchs_gradient_descent(monkeypatch):
 
 def test_few_shot_calibration_turns_a_head_towards_the_targets(demo_observations):
     """Its code is our own gaze, which a seeded head scrambles."""
-    from rtgaze.gaze import few_shot
-    from rtgaze.gaze.selection import plane_hits_cm
-    from rtgaze.observation import to_records
+    from rtgaze.calibration import few_shot
+    from rtgaze.calibration.selection import plane_hits_cm
+    from rtgaze.core.observation import to_records
 
     observations, truth = demo_observations
     rows = truth[(truth["phase"] == "calibration") & (truth["event"] == "fixation") & (truth["target_age"] > 0.6)][::4]
@@ -160,7 +160,7 @@ def test_cuda_is_either_used_or_refused(models, name):
         assert Model(name, "auto", 1).device == "cpu"
     else:
         assert model.device == "cuda"
-        assert device.CUDA in device.onnxruntime.get_available_providers()
+        assert runtime.CUDA in runtime.onnxruntime.get_available_providers()
 
 
 def test_doctor_spots_wheels_that_overwrite_each_other():

@@ -7,7 +7,7 @@ from rtgaze.vision import follow
 from rtgaze.vision.eyes import CORNERS, UPPER_LIDS, aspect_ratios
 from rtgaze.vision.follow import FaceFollower
 from rtgaze.vision.stillness import carried_points, take_snapshot
-from tests.clips import demo_images
+from tools.simulate.clips import demo_images
 
 
 @pytest.fixture(scope="module")

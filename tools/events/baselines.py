@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from rtgaze.events import fft_cnn, nslr
 from rtgaze.events.detectors import ANGLES, TUNING, stretches
 from rtgaze.events.idt import idt
-from rtgaze.events.labels import FIXATION, NAMES, SACCADE
+from rtgaze.events.labeller import FIXATION, NAMES, SACCADE
 from tools.events.clips import Clip
 from tools.events.fit import fit_labels
 from tools.events.kappa import mean_kappa, task_kappa

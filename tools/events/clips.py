@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rtgaze.atomic import replacing
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import replacing
+from rtgaze.core.observation import Observation, from_record, to_records
+from rtgaze.core.tables import read_table
 from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.events.detectors import ANGLES
-from rtgaze.events.labels import FIX_BLINK, FIXATION, NAMES, UNSEEN
-from rtgaze.observation import Observation, from_record, to_records
-from rtgaze.tables import read_table
+from rtgaze.events.labeller import FIX_BLINK, FIXATION, NAMES, UNSEEN
 from rtgaze.vision.estimator import Estimator, model_id
 
 LABELS = {name: label for label, name in enumerate(NAMES)}

@@ -15,15 +15,15 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from rtgaze.screen import Screen
-from tools.train.film import CameraPlace, Film
-from tools.train.geometry import Camera
-from tools.train.head_movements import HeadMove, own_turn
-from tools.train.lid_movements import Closing, LidMovements
-from tools.train.participant import State
-from tools.train.person import FIRST_TRAINING_SEED
-from tools.train.script import RATE_HZ
-from tools.train.webcam import Webcam, capture
+from rtgaze.core.screen import Screen
+from tools.render.geometry import Camera
+from tools.render.person import FIRST_TRAINING_SEED
+from tools.render.webcam import Webcam, capture
+from tools.simulate.film import CameraPlace, Film
+from tools.simulate.head_movements import HeadMove, own_turn
+from tools.simulate.lid_movements import Closing, LidMovements
+from tools.simulate.participant import State
+from tools.simulate.script import RATE_HZ
 
 TRAINING_SEEDS = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + 400)
 TRAINING_S = 8.0

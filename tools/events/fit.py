@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rtgaze.events.labels import NAMES, UNSEEN
+from rtgaze.events.labeller import NAMES, UNSEEN
 from tools.events.kappa import best_bias
 
 REPORTS = 10

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rtgaze.events.labels import NAMES, UNSEEN
+from rtgaze.events.labeller import NAMES, UNSEEN
 
 # What each label counts as.
 TASKS = {

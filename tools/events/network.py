@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rtgaze.events.labeller import DELAY
-from rtgaze.events.labels import NAMES
+from rtgaze.events.labeller import DELAY, NAMES
 from rtgaze.events.network import MOTION_NETWORK, NETWORK, grey_eyes, readings
 from rtgaze.vision.runtime import session
 from tools.events.fit import fit_labels

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rtgaze.core.observation import Observation
 from rtgaze.events.detectors import stretches
-from rtgaze.events.labeller import LEAST_STEP_S
-from rtgaze.events.labels import FIX_BLINK, SACCADE, UNSEEN
-from rtgaze.observation import Observation
+from rtgaze.events.labeller import FIX_BLINK, LEAST_STEP_S, SACCADE, UNSEEN
 from tools.events.clips import Clip
 
 # The chances of stepping on by 0 to 3 frames, and how often a camera is like that.

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rtgaze.events.labeller import DELAY
-from rtgaze.events.labels import NAMES
+from rtgaze.events.labeller import DELAY, NAMES
 from rtgaze.events.siegfried import FRAME_NETWORK, SIZE_PX, WINDOW, WINDOW_NETWORK, frontalized, nearer_eye
 from tools.events.fit import fit_labels
 from tools.events.runs import Frames

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from rtgaze.errors import RtgazeError
-from rtgaze.events.labels import FIXATION, SACCADE
+from rtgaze.core.errors import RtgazeError
+from rtgaze.events.labeller import FIXATION, SACCADE
 from tools.events import baselines, network, siegfried
 from tools.events.clips import Clip, read_clips
 from tools.events.runs import Frames

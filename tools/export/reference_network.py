@@ -13,9 +13,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from rtgaze.atomic import replacing
-from rtgaze.errors import RtgazeError
-from rtgaze.vision.model_file import FewShotHead, ModelFile, models_folder
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.files import replacing
+from rtgaze.vision.other_network import FewShotHead, ModelFile, models_folder
 from tools.export import architectures
 from tools.export.torch_to_onnx import export
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tools.render.person import FIRST_TRAINING_SEED
 from tools.train.degrade import CROP, degrade
-from tools.train.person import FIRST_TRAINING_SEED
 from tools.train.sittings import FRAMES, render_sittings
 
 PEOPLE_PER_FILE = 250

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from rtgaze.vision.eye_network import CORNER_PX, SIZE_PX
+from tools.render.webcam import Webcam, capture, lab_webcam
 from tools.train.sittings import LANDMARKS, PATCH_CORNER_PX, PATCH_PX
-from tools.train.webcam import Webcam, capture, lab_webcam
 
 CROP = np.dtype(
     [

@@ -9,17 +9,17 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from rtgaze.camera_frame import view_rotation
+from rtgaze.core.observation import view_rotation
 from rtgaze.vision import eye_network
 from rtgaze.vision.eyes import crop_eyes, crop_transforms
 from rtgaze.vision.mesh import Region, fit_mesh, region_of
-from tools.train import lids
-from tools.train.geometry import FORWARD, Camera, HeadPose, rotation, unit
-from tools.train.person import Person, random_person
-from tools.train.renderer import Renderer
-from tools.train.room import random_light, random_room
-from tools.train.topology import INNER_CORNER, LOWER, MARGIN, OUTER_CORNER, UPPER, bust
-from tools.train.webcam import capture
+from tools.render import lids
+from tools.render.geometry import FORWARD, Camera, HeadPose, rotation, unit
+from tools.render.person import Person, random_person
+from tools.render.renderer import Renderer
+from tools.render.room import random_light, random_room
+from tools.render.topology import INNER_CORNER, LOWER, MARGIN, OUTER_CORNER, UPPER, bust
+from tools.render.webcam import capture
 
 FRAMES = 8  # of each person
 # Earlier people sit at a laptop. Later ones face a large screen, and its camera sees them from an edge.

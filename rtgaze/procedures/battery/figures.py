@@ -2,7 +2,7 @@
 
 import math
 
-from rtgaze.box import Box
+from rtgaze.core.screen import Box
 from rtgaze.procedures.scene import Disc, Point, Rectangle, Shape
 from rtgaze.procedures.stage import BLACK, WHITE, Stage
 

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from rtgaze.box import Box
-from rtgaze.errors import RtgazeError
-from rtgaze.screen import Screen
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Box, Screen
 
 FRAME_DEG = Box(0, 0, 29.6, 16.65)
 # As shares of the frame, in the paper's numbering. They are the places in its released data.

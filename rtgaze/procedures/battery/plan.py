@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.procedures.scene import Pixels
 
 # A trial is one pass through a task's stimuli or, in free viewing, one picture.

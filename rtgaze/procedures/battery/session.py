@@ -2,7 +2,7 @@
 
 import random
 
-from rtgaze.marker_text import format_marker
+from rtgaze.core.markers import format_marker
 from rtgaze.procedures.battery import tasks
 from rtgaze.procedures.battery.geometry import require_room
 from rtgaze.procedures.battery.plan import Plan

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import TypeVar
 
-from rtgaze.marker_text import format_marker
+from rtgaze.core.markers import format_marker
 from rtgaze.procedures.battery import figures
 from rtgaze.procedures.battery.geometry import (
     ANGLES_DEG,
@@ -20,11 +20,10 @@ from rtgaze.procedures.battery.geometry import (
     ramp_px,
     zone_box,
 )
-from rtgaze.procedures.camera_gap import with_camera
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Flip, Image, Pixels, Point, Procedure, Scene, Shape
 from rtgaze.procedures.stage import Stage
-from rtgaze.procedures.steps import ask
+from rtgaze.procedures.steps import ask, with_camera
 
 Item = TypeVar("Item")
 Beep = Callable[[], Future[float]]  # resolves to the time at which the sound leaves the device

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rtgaze.errors import RtgazeError
-from rtgaze.events.labels import FIX_BLINK, FIXATION, SAC_BLINK, SACCADE, UNSEEN
+from rtgaze.core.errors import RtgazeError
+from rtgaze.events.labeller import FIX_BLINK, FIXATION, SAC_BLINK, SACCADE, UNSEEN
 from rtgaze.vision.runtime import session
 from tools.events.clips import read_clips
 from tools.events.runs import Frames, merged_labels

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from rtgaze.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError
 from rtgaze.vision.runtime import session
 
 torch = pytest.importorskip("torch")

@@ -9,12 +9,11 @@ import pytest
 pytest.importorskip("moderngl")
 
 import rtgaze
-from benchmarks import people
-from rtgaze.screen import Screen
-from tools.train import demo_video, script
-from tools.train.film import Film
-from tools.train.geometry import rotation
-from tools.train.head_movements import HeadMove
+from rtgaze.core.screen import Screen
+from tools.render.geometry import rotation
+from tools.simulate import demo_video, people, script
+from tools.simulate.film import Film
+from tools.simulate.head_movements import HeadMove
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 SHORT_SCRIPT = [

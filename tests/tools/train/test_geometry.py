@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tools.train.geometry import FORWARD, rotation, turn_towards, unit
+from tools.render.geometry import FORWARD, rotation, turn_towards, unit
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rtgaze.screen import Screen
-from tools.train.head_movements import HeadMove
-from tools.train.participant import TYPICAL_EYES_CM, Participant, room_point_cm
+from rtgaze.core.screen import Screen
+from tools.simulate.head_movements import HeadMove
+from tools.simulate.participant import TYPICAL_EYES_CM, Participant, room_point_cm
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 

@@ -8,10 +8,10 @@ pytest.importorskip("moderngl")
 
 from rtgaze.vision.eyes import CORNERS
 from rtgaze.vision.follow import FaceFollower
-from tools.train.geometry import FORWARD, Camera, HeadPose, rotation
-from tools.train.person import random_person
-from tools.train.renderer import Renderer
-from tools.train.room import random_room
+from tools.render.geometry import FORWARD, Camera, HeadPose, rotation
+from tools.render.person import random_person
+from tools.render.renderer import Renderer
+from tools.render.room import random_room
 
 pytestmark = pytest.mark.usefixtures("opengl")
 

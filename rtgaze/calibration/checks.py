@@ -1,0 +1,91 @@
+"""Score a validation or a drift check, and decide whether a calibration can be used."""
+
+from typing import Any
+
+import numpy as np
+
+from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.selection import Block
+from rtgaze.core.check import Check, TargetResult
+from rtgaze.core.screen import Screen
+from rtgaze.core.targets import Target
+from rtgaze.gaze.quality import data_loss, filled, frame_periods_s, rms_deg, std_deg
+from rtgaze.gaze.sampler import GazeMap, ScreenGaze
+
+ARRIVAL_S = 0.8  # at most; half of a shorter target's time. A fixed rule, as one that read the gaze would flatter it.
+
+
+def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
+    """Each measure is taken per target, once the eye has arrived, and then averaged over targets."""
+    if gaze_map.calibration is None:
+        return Check(block=block.number, kind=block.kind, refused="there is no calibration. Calibrate first.")
+    gaze = ScreenGaze(gaze_map)
+    rows = np.array([(s.frame, s.time, *gaze.update(s.time, s.observation)) for s in block.frames]).reshape(-1, 6)
+    periods_s, spans_s = frame_periods_s(rows[:, 1], rows[:, 0]), [_settled(target) for target in block.targets]
+    timed = [filled(rows[:, 1], rows[:, 2:], periods_s, *span_s) for span_s in spans_s]
+    windows = [window for _, window in timed]  # x, y, raw_x, raw_y
+    valid = [window[np.isfinite(window[:, 0]), :] for window in windows]
+    results = tuple(_result(target, v[:, 2:], screen) for target, v in zip(block.targets, valid, strict=True))
+    errors_px = [np.hypot(*np.subtract(r.gaze_px, r.target_px)) for r in results if r.gaze_px]
+    if not errors_px:
+        reason = "no eyes were seen while the targets were up. Check the light and the camera's aim."
+        return Check(block=block.number, kind=block.kind, refused=reason)
+
+    degrees: dict[str, Any] = {}
+    if screen.has_geometry:
+        degrees["error_deg"] = float(np.mean([r.error_deg for r in results if r.error_deg is not None]))
+        for prefix, columns in (("", slice(0, 2)), ("raw_", slice(2, 4))):
+            traces = [screen.offset_deg(w[:, columns], r.target_px) for w, r in zip(windows, results, strict=True)]
+            degrees[f"{prefix}rms_deg"] = _mean([rms_deg(trace) for trace in traces])
+            degrees[f"{prefix}std_deg"] = _mean([std_deg(trace) for trace in traces])
+    loss = np.average([data_loss(*each) for each in timed], weights=[stop - start for start, stop in spans_s])
+    return Check(
+        block=block.number,
+        kind=block.kind,
+        error_px=np.mean(errors_px),
+        data_loss=loss,
+        targets=results,
+        **degrees,
+    )
+
+
+def _settled(target: Target) -> tuple[float, float]:
+    return target.start + min(ARRIVAL_S, (target.stop - target.start) / 2), target.stop
+
+
+def _result(target: Target, raw_px: np.ndarray, screen: Screen) -> TargetResult:
+    target_px = (target.x, target.y)
+    if not len(raw_px):
+        return TargetResult(target_px=target_px)
+    gaze_px = np.median(raw_px, axis=0)
+    error_deg = float(screen.angle_deg(gaze_px, target_px)) if screen.has_geometry else None
+    return TargetResult(target_px=target_px, gaze_px=tuple(gaze_px), error_deg=error_deg)
+
+
+def _mean(values: list[float]) -> float | None:
+    known = [value for value in values if np.isfinite(value)]
+    return float(np.mean(known)) if known else None
+
+
+MIN_SEEN = 0.4  # share of the targets' time
+MIN_SPREAD_DEG = 2.0  # along each axis
+MAX_ERROR = 0.5  # of the error of always guessing the middle of the targets
+
+
+def refusal(calibration: Calibration, block: Block) -> str | None:
+    """The reason not to use it, if there is one."""
+    seen = np.mean(
+        [any(s.observation for s in block.between(t.start, t.stop)) for t in block.targets if t.kind != "pursuit"]
+        or [True]
+    )
+    if seen < MIN_SEEN:
+        return f"open eyes were seen at only {seen:.0%} of the targets. Check the light and the camera's aim."
+    places_deg = calibration.screen.or_typical().to_deg(calibration.targets_px)
+    if (
+        np.linalg.svd(places_deg - places_deg.mean(axis=0), compute_uv=False)[-1]
+        < MIN_SPREAD_DEG * len(places_deg) ** 0.5
+    ):
+        return "the targets that were seen lie in a line or close together. Spread them over the screen, in pixels."
+    if calibration.unexplained > MAX_ERROR:
+        return "the eyes did not follow the targets. Ask the participant to look at each one, and repeat."
+    return None

@@ -1,0 +1,86 @@
+"""What the networks saw of one face in one frame, which needs no calibration.
+
+Vectors are in the camera's frame: x right in the unmirrored image, y down, z away from the camera.
+Someone facing the camera therefore looks along −z, and their own right is −x.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Per-eye arrays hold the person's right eye first. Vectors are in the camera's frame."""
+
+    time: float
+    model: str  # names the networks and their weights
+    image_size: tuple[int, int]  # width, height
+    head_cm: np.ndarray  # (3,) the point between the eyes, for an average face and lens
+    head_rotation: np.ndarray  # (3, 3); its columns are the head's axes
+    gaze: np.ndarray  # (2, 3) each eye's direction
+    uncertainty_deg: np.ndarray  # (2, 2) each eye's expected error, across and down
+    closure: np.ndarray  # (2,) 0 open, 1 shut
+    aperture: np.ndarray  # (2,) gap between the lids over the eye's width; it narrows on looking down too
+    ear: np.ndarray  # (2,) eye aspect ratio
+    features: np.ndarray  # (2, n) from the eye network, for the calibration to learn from
+    pixels: np.ndarray  # (2, m) likewise, from the crops themselves
+    eye_crops: np.ndarray | None = None  # (2, height, width, 3) BGR; never stored
+
+    @property
+    def head_deg(self) -> tuple[float, float, float]:
+        """Yaw (to the person's right), pitch (up) and roll (towards their right shoulder)."""
+        across, down = self.head_rotation[1, :2].tolist()
+        return *yaw_pitch_deg(-self.head_rotation[:, 2]), math.degrees(math.atan2(-across, down))
+
+    @property
+    def gaze_deg(self) -> tuple[float, float]:
+        """Uncalibrated yaw and pitch of both eyes together, from the camera's axis."""
+        return yaw_pitch_deg(self.uncertainty_deg.sum(axis=1) ** -2 @ self.gaze)
+
+
+ARRAYS = ("head_cm", "head_rotation", "gaze", "uncertainty_deg", "closure", "aperture", "ear", "features", "pixels")
+
+
+def to_records(observations: Sequence[Observation]) -> np.ndarray:
+    """A structured array with a field for the time and for each of `ARRAYS`; nothing is rounded."""
+    first = observations[0]
+    dtype = _record_type(tuple((name, (a := getattr(first, name)).dtype.str, a.shape) for name in ARRAYS))
+    return np.array([(o.time, *(getattr(o, name) for name in ARRAYS)) for o in observations], dtype)
+
+
+def from_record(record: np.void, model: str, image_size: tuple[int, int]) -> Observation:
+    return Observation(float(record["time"]), model, image_size, *(record[name] for name in ARRAYS))
+
+
+@cache
+def _record_type(fields: tuple[tuple[str, str, tuple[int, ...]], ...]) -> np.dtype:
+    return np.dtype([("time", "<f8"), *fields], align=True)
+
+
+IDENTITY = np.eye(3)
+TYPICAL_FOCAL = 1.25  # in the image's shorter side: webcams see about 44° across it, whatever its shape
+
+
+def pixel_rays(points_px: np.ndarray, image_size: tuple[int, int]) -> np.ndarray:
+    """The ray (..., 3) through each point (..., 2), in pixels, for a typical lens."""
+    rays = np.empty((*points_px.shape[:-1], 3))
+    rays[..., :2] = points_px - ((image_size[0] - 1) / 2, (image_size[1] - 1) / 2)
+    rays[..., 2] = TYPICAL_FOCAL * min(image_size)
+    return rays
+
+
+def view_rotation(point: np.ndarray) -> np.ndarray:
+    """The smallest rotation (..., 3, 3) that turns the camera's axis onto `point` (..., 3)."""
+    # Mirror z, then mirror in the plane that lies between the reversed axis and the point.
+    between = point / np.sqrt((point * point).sum(axis=-1, keepdims=True)) + (0, 0, 1)
+    return (IDENTITY - between[..., :, None] * (between / between[..., 2:])[..., None, :]) * (1, 1, -1)
+
+
+def yaw_pitch_deg(direction: np.ndarray) -> tuple[float, float]:
+    """Yaw is positive to the person's right, and pitch upwards."""
+    x, y, z = direction.tolist()
+    return math.degrees(math.atan2(-x, -z)), math.degrees(math.atan2(-y, math.hypot(x, z)))

@@ -1,0 +1,67 @@
+"""The samples and events that the tracker outputs, declared once for LSL, CSV and the client.
+
+Times are seconds on LSL's clock, taken at capture, less the camera's delay if that was measured.
+Positions are screen pixels from the top left, y down. Left and right are the participant's own.
+`raw_x` and `raw_y` are the calibrated gaze of one frame, and `x` and `y` are that gaze after the filter.
+"""
+
+from math import isnan, nan
+from typing import Annotated, NamedTuple, get_type_hints
+
+
+class Channel(NamedTuple):
+    """A field as the XDF convention for gaze describes it."""
+
+    type: str
+    unit: str
+    eye: str = "both"
+
+
+class Sample(NamedTuple):
+    """One frame's result. Screen gaze is NaN before calibration, during a blink and without a face."""
+
+    time: Annotated[float, Channel("CaptureTime", "seconds")]
+    frame: Annotated[int, Channel("FrameNumber", "integer")]
+    x: Annotated[float, Channel("ScreenX", "pixels")] = nan
+    y: Annotated[float, Channel("ScreenY", "pixels")] = nan
+    raw_x: Annotated[float, Channel("RawScreenX", "pixels")] = nan
+    raw_y: Annotated[float, Channel("RawScreenY", "pixels")] = nan
+    confidence: Annotated[float, Channel("Confidence", "normalized")] = 0.0
+    blink: Annotated[int, Channel("Blink", "boolean")] = 0
+    face: Annotated[int, Channel("FaceFound", "boolean")] = 0
+    closure_right: Annotated[float, Channel("EyeClosure", "normalized", "right")] = nan
+    closure_left: Annotated[float, Channel("EyeClosure", "normalized", "left")] = nan
+    ear_right: Annotated[float, Channel("EyeAspectRatio", "ratio", "right")] = nan
+    ear_left: Annotated[float, Channel("EyeAspectRatio", "ratio", "left")] = nan
+    gaze_yaw: Annotated[float, Channel("GazeYaw", "degrees")] = nan
+    gaze_pitch: Annotated[float, Channel("GazePitch", "degrees")] = nan
+    head_x: Annotated[float, Channel("HeadX", "centimeters")] = nan
+    head_y: Annotated[float, Channel("HeadY", "centimeters")] = nan
+    head_z: Annotated[float, Channel("HeadZ", "centimeters")] = nan
+    head_yaw: Annotated[float, Channel("HeadYaw", "degrees")] = nan
+    head_pitch: Annotated[float, Channel("HeadPitch", "degrees")] = nan
+    head_roll: Annotated[float, Channel("HeadRoll", "degrees")] = nan
+
+
+CHANNELS: dict[str, Channel] = {
+    name: hint.__metadata__[0] for name, hint in get_type_hints(Sample, include_extras=True).items()
+}
+
+
+class Event(NamedTuple):
+    """Live, each comes twice: at its start, without a duration, and at its end. Places are raw gaze in pixels."""
+
+    kind: str  # fixation, saccade or blink
+    onset: float
+    duration: float
+    frame: int  # its first
+    x: float = nan  # a fixation's median, or where a saccade landed
+    y: float = nan
+    from_x: float = nan  # where a saccade set off
+    from_y: float = nan
+    amplitude_deg: float = nan
+    whole: int = 1  # 0 if a gap hid its start or its end
+
+    @property
+    def ended(self) -> bool:
+        return not isnan(self.duration)

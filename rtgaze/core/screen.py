@@ -1,0 +1,130 @@
+"""Screen geometry, and every conversion between pixels, centimetres and degrees.
+
+Pixels have their origin at the top left, y down. Centimetres and degrees have theirs at the centre,
+y down. Degrees are true angles at an eye that faces the centre from `distance_cm`.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rtgaze.core.errors import RtgazeError
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A display. Without its physical size and the viewing distance there are no degrees."""
+
+    width_px: int
+    height_px: int
+    width_cm: float | None = None
+    height_cm: float | None = None
+    distance_cm: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is not None and not (math.isfinite(value) and value > 0):
+                raise RtgazeError(f"The screen's {name} is {value}. Give a positive number.")
+        if (self.width_cm is None) != (self.height_cm is None):
+            raise RtgazeError("Only one of the screen's width_cm and height_cm is given. Give both.")
+
+    def __str__(self) -> str:
+        size = f", {self.width_cm:g}x{self.height_cm:g} cm" if self.width_cm else ""
+        return f"{self.width_px}x{self.height_px} px{size}"
+
+    @property
+    def has_geometry(self) -> bool:
+        return self.width_cm is not None and self.distance_cm is not None
+
+    @property
+    def centre_px(self) -> np.ndarray:
+        return np.array([self.width_px / 2, self.height_px / 2])
+
+    @property
+    def cm_per_px(self) -> np.ndarray:
+        if self.width_cm is None or self.height_cm is None:
+            raise RtgazeError("The screen's size in cm is not known. Give it with --screen-cm.")
+        return np.array([self.width_cm / self.width_px, self.height_cm / self.height_px])
+
+    def same_display(self, other: Screen) -> bool:
+        """Equal pixels and, where both are known, sizes within what a ruler can tell."""
+        if (self.width_px, self.height_px) != (other.width_px, other.height_px):
+            return False
+        if self.width_cm is None or other.width_cm is None:
+            return True
+        return bool(np.allclose(self.cm_per_px, other.cm_per_px, rtol=0.02))
+
+    def without_distance(self) -> Screen:
+        """The display alone: a distance belongs to one sitting."""
+        return replace(self, distance_cm=None)
+
+    def or_typical(self) -> Screen:
+        """This screen, with a desk's geometry where its own is unknown. For priors, never for results."""
+        width_cm = self.width_cm or 45.0
+        height_cm = self.height_cm or width_cm * self.height_px / self.width_px
+        return Screen(self.width_px, self.height_px, width_cm, height_cm, self.distance_cm or 60.0)
+
+    def to_cm(self, points_px: ArrayLike) -> np.ndarray:
+        return (np.asarray(points_px, float) - self.centre_px) * self.cm_per_px
+
+    def from_cm(self, points_cm: ArrayLike) -> np.ndarray:
+        return np.asarray(points_cm, float) / self.cm_per_px + self.centre_px
+
+    def to_deg(self, points_px: ArrayLike) -> np.ndarray:
+        """(..., 2) horizontal and vertical angles from the centre."""
+        return np.degrees(np.arctan(self.to_cm(points_px) / self._distance_cm()))
+
+    def from_deg(self, points_deg: ArrayLike) -> np.ndarray:
+        return self.from_cm(np.tan(np.radians(np.asarray(points_deg, float))) * self._distance_cm())
+
+    def angle_deg(self, a_px: ArrayLike, b_px: ArrayLike) -> np.ndarray:
+        """The angle at the eye between points (..., 2)."""
+        a, b = (np.insert(self.to_cm(p), 2, self._distance_cm(), axis=-1) for p in (a_px, b_px))
+        return np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=-1), (a * b).sum(axis=-1)))
+
+    def offset_deg(self, points_px: ArrayLike, origin_px: ArrayLike) -> np.ndarray:
+        """(..., 2) angles across and down for an eye that faces the origin. Their length is `angle_deg`."""
+        ray, ahead = (np.insert(self.to_cm(p), 2, self._distance_cm(), axis=-1) for p in (points_px, origin_px))
+        across = np.cross([0.0, 1.0, 0.0], ahead)
+        x, y = ((ray * axis).sum(-1) / np.linalg.norm(axis, axis=-1) for axis in (across, np.cross(ahead, across)))
+        bearing = np.arctan2(y, x)
+        return self.angle_deg(points_px, origin_px)[..., None] * np.stack([np.cos(bearing), np.sin(bearing)], -1)
+
+    def _distance_cm(self) -> float:
+        if self.distance_cm is None:
+            raise RtgazeError("The viewing distance is not known. Give it with --distance-cm.")
+        return self.distance_cm
+
+
+class Box(NamedTuple):
+    """A centre and a size, in any one unit, y down."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def size(self) -> np.ndarray:
+        return np.array([self.width, self.height])
+
+    @property
+    def top_left(self) -> np.ndarray:
+        return np.array([self.x, self.y]) - self.size / 2
+
+    def share(self, points: ArrayLike) -> np.ndarray:
+        """(..., 2) points as shares of the width and height, from the top left."""
+        return (np.asarray(points, float) - self.top_left) / self.size
+
+    def point(self, shares: ArrayLike) -> np.ndarray:
+        return self.top_left + np.asarray(shares, float) * self.size
+
+    def fitted(self, width: float, height: float) -> Box:
+        """The largest box of that shape inside this one, centred."""
+        scale = min(self.width / width, self.height / height)
+        return Box(self.x, self.y, width * scale, height * scale)
