@@ -1,6 +1,7 @@
 """Imports point one way, and the light parts stay light."""
 
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import rtgaze
 
 PACKAGE = Path(rtgaze.__file__).parent
-# A folder imports from its own row and those below. The package's loose modules are the lowest.
+# A folder imports from its own row and those below.
 LAYERS = [
     {"cli"},
     {"psychopy", "display", "demo"},
@@ -20,8 +21,9 @@ LAYERS = [
     {"client"},
     {"procedures"},
     {"recording", "capture"},
-    {"events", "gaze"},
+    {"events", "gaze", "calibration"},
     {"vision"},
+    {"core"},
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 
@@ -29,12 +31,18 @@ RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
 def test_imports_point_down_the_layers():
     upward = []
     for path in sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py", PACKAGE / "__main__.py"}):
-        parts = path.relative_to(PACKAGE).parts
-        own = RANKS[parts[0]] if len(parts) > 1 else len(LAYERS)
+        own = RANKS[path.relative_to(PACKAGE).parts[0]]
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("rtgaze."):
-                upward += [(str(path), node.module)] * (RANKS.get(node.module.split(".")[1], len(LAYERS)) < own)
+                upward += [(str(path), node.module)] * (RANKS[node.module.split(".")[1]] < own)
     assert upward == []
+
+
+def test_tests_and_benchmarks_share_code_only_through_tools():
+    root = Path(__file__).parents[1]
+    for folder, others in {"tests": "benchmarks", "benchmarks": "tests", "tools": "(tests|benchmarks)"}.items():
+        imports = re.compile(rf"^\s*(from|import) {others}\b", re.MULTILINE)
+        assert [path for path in (root / folder).rglob("*.py") if imports.search(path.read_text("utf-8"))] == []
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from rtgaze.calibration.history import Pool
 from rtgaze.calibration.selection import Block, seen
 from rtgaze.core.targets import Target
-from tests.gaze.test_calibration import block_of
+from tests.calibration.test_calibration import block_of
 from tools.simulate.clips import SCREEN
 
 TICKS = np.arange(120)  # at 30 Hz, under two targets that are scored for 36 each: from 24 and from 84
