@@ -1,4 +1,4 @@
-"""rtgaze beside EyeTrax and GazeFollower, in one run: `python -m benchmarks.peers speed|footage|accuracy`.
+"""Speed beside EyeTrax and GazeFollower, in one run: `python -m benchmarks.peers speed|footage`.
 
 Make the peers' environment first, with `python -m tools.score.peer_env`.
 """
@@ -16,16 +16,10 @@ import pandas as pd
 from benchmarks.footage import FOOTAGE, USUAL
 from tools.score import peer_env
 from tools.score.contenders import CONTENDERS
-from tools.score.protocols import PROTOCOLS, by_person, observe_stills, read_labels, still_errors
+from tools.score.protocols import observe_stills, read_labels
 
 ROUNDS = 3  # taken in turn, so that a busy spell of the machine hits all alike
 WARM_UP = 10
-
-
-def accuracy(name: str) -> dict[str, float]:
-    labels, tracker = read_labels(), CONTENDERS[name](stills=True)
-    observations = observe_stills(tracker, labels)
-    return {p: by_person(labels, still_errors(tracker, labels, observations, p))["all"] for p in PROTOCOLS}
 
 
 def speed(name: str, footage: str = USUAL) -> dict[str, float]:
@@ -71,19 +65,19 @@ def compare(measure: str, names: list[str], footage: str = USUAL) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["speed", "footage", "accuracy"])
+    parser.add_argument("measure", choices=["speed", "footage"])
     parser.add_argument("--only", choices=list(CONTENDERS), help="measure one tracker, in this environment")
     parser.add_argument("--footage", choices=list(FOOTAGE), default=USUAL)
     arguments = parser.parse_args()
     measure, name = arguments.measure, arguments.only
     if name:
-        print(json.dumps(accuracy(name) if measure == "accuracy" else speed(name, arguments.footage)))
+        print(json.dumps(speed(name, arguments.footage)))
     elif measure == "footage":
         for footage in list(FOOTAGE)[1:]:
             print(footage)
             compare("speed", ["rtgaze", "EyeTrax"], footage)
     else:
-        compare(measure, list(CONTENDERS) * (ROUNDS if measure == "speed" else 1), arguments.footage)
+        compare(measure, list(CONTENDERS) * ROUNDS, arguments.footage)
 
 
 if __name__ == "__main__":

@@ -24,12 +24,18 @@ class Rtgaze:
     def observe(self, image: np.ndarray, time_s: float) -> Any:
         return self._estimator.observe(image, time_s)
 
-    def fit(self, observations: list, targets_px: np.ndarray, size_px: tuple[int, int]) -> None:
+    def fit(
+        self,
+        observations: list,
+        targets_px: np.ndarray,
+        size_px: tuple[int, int],
+        width_cm: float = 30,
+        distance_cm: float = 50,
+    ) -> None:
         import rtgaze
         from rtgaze.gaze.sampler import GazeMap
 
-        # The stills' screens were not measured, so the protocol assumes this one.
-        screen = rtgaze.Screen(*size_px, 30, 30 * size_px[1] / size_px[0], 50)
+        screen = rtgaze.Screen(*size_px, width_cm, width_cm * size_px[1] / size_px[0], distance_cm)
         self._calibration = rtgaze.Calibration.fit(observations, targets_px, screen, mapping=self.mapping)
         self._map = GazeMap(self._calibration)
 
@@ -64,7 +70,7 @@ class EyeTrax:
         self._time_s = time_s
         return self._estimator.extract_features(image)[0]
 
-    def fit(self, observations: list, targets_px: np.ndarray, size_px: tuple[int, int]) -> None:
+    def fit(self, observations: list, targets_px: np.ndarray, *screen: object) -> None:
         self._estimator.train(np.array(observations), targets_px)
 
     def predict(self, observations: list) -> np.ndarray:
@@ -91,7 +97,7 @@ class GazeFollower:
         gaze = self._network.detect(rgb, self._faces.detect(round(time_s * 1e9), rgb))
         return gaze.features if gaze.status else None
 
-    def fit(self, observations: list, targets_px: np.ndarray, size_px: tuple[int, int]) -> None:
+    def fit(self, observations: list, targets_px: np.ndarray, *screen: object) -> None:
         self._ridge.calibrate(np.array(observations), targets_px)
 
     def predict(self, observations: list) -> np.ndarray:
