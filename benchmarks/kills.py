@@ -16,7 +16,7 @@ from pylsl import local_clock
 
 from rtgaze.offline.process import Request, output_folder, process
 from rtgaze.recording import layout
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.clips import SCREEN, wait_until
 from tools.simulate.posed_camera import PosedCamera, save_calibration
 
@@ -42,7 +42,7 @@ def kill(camera: PosedCamera, out: Path, calibration: Path, after_s: float) -> t
     return made, killed
 
 
-def losses_s(recording: Recording, made: float, killed: float) -> tuple[float, float]:
+def losses_s(recording: RecordingFolder, made: float, killed: float) -> tuple[float, float]:
     """Of video and of samples. The replay must give the live samples, as far as both go."""
     process(recording, Request(replay=True))
     live = recording.samples()
@@ -67,8 +67,8 @@ def main() -> None:
             camera.raw, out = bool(number % 2), Path(name, f"run-{number}")
             # Squared, so that many fall into the start-up.
             made, killed = kill(camera, out, calibration, LONGEST_S * chance.random() ** 2)
-            if (out / layout.MANIFEST).exists() and not Recording(out).ended_at_once():
-                recording = Recording(out)
+            if (out / layout.MANIFEST).exists() and not RecordingFolder(out).ended_at_once():
+                recording = RecordingFolder(out)
                 losses[recording.manifest.video].append(losses_s(recording, made, killed))
             elif killed - made > GOAL_S:
                 sys.exit(f"{out.name} holds no frame.")

@@ -20,11 +20,11 @@ import pylsl
 
 from benchmarks.footage import fitted, images_of, noisy
 from benchmarks.peers import in_own_process
-from rtgaze.cli.options import size_px
+from rtgaze.core.screen import size_px
 from rtgaze.demo import TARGETS, VIDEO
 from rtgaze.live.lsl_scope import configure_lsl
 from rtgaze.live.outlets import source_id_of
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 
 SCREEN = ["--screen", "1920x1080", "--screen-cm", "53x30", "--distance-cm", "60"]
 DEMO_HZ = 30
@@ -74,7 +74,7 @@ def main() -> None:
         command = ["record", out, "--source", video, "--targets", TARGETS, *SCREEN]
         with psutil.Popen([sys.executable, "-m", "rtgaze", *map(str, command)], stdout=subprocess.DEVNULL) as run:
             ages_ms, memory_mb, load = listen(video, run, arguments.fps)
-        recording = Recording(out)
+        recording = RecordingFolder(out)
         table, calibrated = recording.frames(), recording.samples()["x"].notna().sum()
         sizes_mb = [sum(file.stat().st_size for file in out.rglob(name)) / 1e6 for name in ("*.*", "*.mkv")]
     print(f"{len(table)} of {frames} frames stored, {(table['used'] == 0).sum()} dropped, {calibrated} calibrated.")

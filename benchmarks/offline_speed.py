@@ -22,9 +22,9 @@ from rtgaze.offline.store import INDEX, RECORDS
 from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
 from rtgaze.procedures.battery.plan import SHORT
 from rtgaze.recording import layout
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.intact import checksums
-from rtgaze.recording.recording import Recording
-from rtgaze.recording.whole_tables import write_table
+from rtgaze.recording.tables import write_table
 from rtgaze.vision.model import load_model
 from tools.simulate.clips import write_looped
 from tools.simulate.participant import Participant
@@ -60,7 +60,7 @@ def write_experiment(folder: Path, minutes: float) -> None:
 def write_observed(folder: Path, minutes: float) -> None:
     """The demo, with its frames' table and its observations repeated for that long."""
     import_video(Import(VIDEO, folder, screen=SCREEN, targets=TARGETS))
-    ((results, made, _),) = process.process(recording := Recording(folder))
+    ((results, made, _),) = process.process(recording := RecordingFolder(folder))
     count, index = round(minutes * 60 * 30), read_archive(results / INDEX)
     frames = np.arange(count)
     table = recording.frames().iloc[np.zeros(count, int)]
@@ -71,7 +71,7 @@ def write_observed(folder: Path, minutes: float) -> None:
     records = np.fromfile(results / RECORDS, index["none"].dtype)
     assert len(records) == made.samples  # every frame has a face
     np.resize(records, count).tofile(results / RECORDS)
-    job = process._job(Recording(folder), process.Request(), load_model("rtgaze", "cpu", 1), "network", "")
+    job = process._job(RecordingFolder(folder), process.Request(), load_model("rtgaze", "cpu", 1), "network", "")
     index |= {name: np.resize(index[name], count) for name in ("flags", "labels")}
     index |= {"frames": frames, "key": np.array(job.seen_key)}
     np.savez(results / INDEX, **index | {"checksum": checksums(results, [RECORDS])[RECORDS]})  # type: ignore[arg-type]

@@ -24,8 +24,8 @@ from rtgaze.offline.process import process
 from rtgaze.procedures.battery.pictures import STIMULI, copy_pictures, list_pictures
 from rtgaze.procedures.battery.plan import SHORT
 from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import PROCESSED, Labels
-from rtgaze.recording.recording import Recording
 from rtgaze.report.write import write_analysis
 from rtgaze.vision.estimator import model_id
 from tools.simulate.participant import State
@@ -62,11 +62,11 @@ def filmed(seed: int) -> Path:
     return folder
 
 
-def recorded(film: Path) -> Recording:
+def recorded(film: Path) -> RecordingFolder:
     """Played at its own pace through the live tracker, once for each version of the networks."""
     folder = film / model_id()
-    if folder.exists() and Recording(folder).manifest.summary:
-        return Recording(folder)
+    if folder.exists() and RecordingFolder(folder).manifest.summary:
+        return RecordingFolder(folder)
     shutil.rmtree(folder, ignore_errors=True)
     options = LiveOptions(source=str(film / "video.mp4"), targets=film / "targets.csv")
     plan = RecordingPlan(folder, Labels(participant=f"synthetic-{film.name}", task="battery"))
@@ -76,7 +76,7 @@ def recorded(film: Path) -> Recording:
             tracker.wait(max(tracker.start_time + time_s - local_clock(), 0))
             tracker.mark(text, tracker.start_time + time_s)
         tracker.wait()
-    return Recording(folder)
+    return RecordingFolder(folder)
 
 
 def scores(film: Path, folder: Path) -> pd.Series:
@@ -87,7 +87,7 @@ def scores(film: Path, folder: Path) -> pd.Series:
     ramps, blinks = analysis.tables["pursuit"], analysis.tables["cued_blinks"]
     onsets_s = _facts(film)["onsets_s"][PRACTICE_ITEMS:]
     onset_errors_ms = 1000 * (ramps["onset_s"] - onsets_s)
-    zero_s = Recording(folder).frames()["time"].iloc[0]
+    zero_s = RecordingFolder(folder).frames()["time"].iloc[0]
     true_blinks = flagged_blinks(truth.assign(time=truth["time"] + zero_s))
     result = {
         "accuracy, deg": found["fixation_accuracy_deg"],

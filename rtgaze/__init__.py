@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rtcalibration.calibration.calibration import Calibration
-
+    from rtgaze.calibration.calibration import Calibration
     from rtgaze.client.child import start
     from rtgaze.client.client import connect
     from rtgaze.core.errors import RtgazeError

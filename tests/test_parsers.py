@@ -18,17 +18,17 @@ from rtgaze.analysis.area_table import AreaTable
 from rtgaze.analysis.battery_log import presentations, read_battery_log
 from rtgaze.analysis.trials import Trial, cut_trials
 from rtgaze.cli.import_table import read_imports
-from rtgaze.cli.options import colour, screen_from
+from rtgaze.cli.options import colour
 from rtgaze.client.status import Notice
 from rtgaze.client.wire import UNREADABLE, pack, parse, unpack
 from rtgaze.core.markers import format_marker, parse_marker
 from rtgaze.core.sample import Event, Sample
+from rtgaze.core.screen import screen_from
 from rtgaze.exchange.importing import Import
 from rtgaze.exchange.logs import read_markers, read_trials
 from rtgaze.procedures.texts import read_texts
 from rtgaze.recording.layout import MarkerRow
-from rtgaze.recording.rows import plain_text
-from rtgaze.recording.whole_tables import parse_table, whole_rows, write_table
+from rtgaze.recording.tables import parse_table, plain_text, whole_rows, write_table
 from rtgaze.vision.other_network import read_model_file
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)

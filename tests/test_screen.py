@@ -23,7 +23,7 @@ def test_degrees_convert_back_also_off_the_screen(x, y):
 
 
 @pytest.mark.parametrize(
-    ("screen", "remedy"), [(Screen(800, 600), "--screen-cm"), (Screen(800, 600, 40, 30), "--distance-cm")]
+    ("screen", "remedy"), [(Screen(800, 600), "`width_cm=`"), (Screen(800, 600, 40, 30), "`distance_cm=`")]
 )
 def test_without_geometry_there_are_no_degrees(screen, remedy):
     with pytest.raises(RtgazeError, match=remedy):

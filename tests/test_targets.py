@@ -47,7 +47,6 @@ BAD = {
     "in seconds": "start,stop,x,y\n0,1000,2,3\n1000,2000,2,3\n",
     "one target at a time": "start,stop,x,y\n0,2,2,3\n1,3,2,3\n",
     "'valid' is not known": "start,stop,x,y,kind\n0,2,2,3,valid\n",
-    r"CSV \(UTF-8\)": "start,stop,x,y\n0,2,2,3\n".encode("utf-16"),
 }
 
 

@@ -14,7 +14,7 @@ from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Detector, Settings
 from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs, read_processing
 from rtgaze.recording import layout
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 
 LIVE = "live"
 MIN_SAMPLES = 3
@@ -25,7 +25,7 @@ STRAY_S = 600  # markers may well outlast a camera that failed, but not by this 
 class Source:
     """`name` tells the recording from the others of its study, and `file` is the samples' place in it."""
 
-    recording: Recording
+    recording: RecordingFolder
     name: str
     model: str
     file: Path
@@ -85,7 +85,7 @@ def named(folders: Sequence[Path]) -> dict[str, Path]:
     return {os.fsencode(name).decode(errors="backslashreplace"): path for name, path in zip(names, paths, strict=True)}
 
 
-def sources_of(recording: Recording, name: str) -> Iterator[Source]:
+def sources_of(recording: RecordingFolder, name: str) -> Iterator[Source]:
     """Results that are unfinished, stale or damaged are an error, and never a reason to take the live ones."""
     recording.require_ended()
     processed = recording.folder / layout.PROCESSED
@@ -104,7 +104,7 @@ def sources_of(recording: Recording, name: str) -> Iterator[Source]:
         yield _source(recording, name, Path(), None)
 
 
-def _source(recording: Recording, name: str, place: Path, made: Processing | None) -> Source:
+def _source(recording: RecordingFolder, name: str, place: Path, made: Processing | None) -> Source:
     manifest, file, checksums = recording.manifest, place / layout.SAMPLES, made.checksums if made else {}
     samples = recording.samples(str(file), checksums.get(layout.SAMPLES))
     if len(samples) < MIN_SAMPLES:

@@ -16,7 +16,7 @@ from rtgaze.analysis.scores import breakdowns, group_tables, participant_scores
 from rtgaze.analysis.source import LIVE, Source, named, sources_of
 from rtgaze.analysis.source_tables import LABELS, TRIAL_TABLES, source_tables
 from rtgaze.core.errors import RtgazeError, naming
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 
 LISTED = 8
 NO_DESIGN = Design()
@@ -57,7 +57,7 @@ def analyze(folders: Sequence[Path], design: Design = NO_DESIGN, rules: Rules = 
     merits: dict[str, tuple[int, int]] = {}
     for name, folder in analysis.folders.items():
         try:
-            sources = sources_of(Recording(folder), name)
+            sources = sources_of(RecordingFolder(folder), name)
             results = [(source, source_tables(source, design, rules, analysis.note)) for source in sources]
         except RtgazeError as error:
             analysis.failures[name] = naming(folder, error)

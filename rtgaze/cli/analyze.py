@@ -36,7 +36,7 @@ def analyze(
     from rtgaze.analysis.exclusions import Rules
     from rtgaze.analysis.experiment import Design
     from rtgaze.cli.console import plain_console
-    from rtgaze.recording.find import find_recordings
+    from rtgaze.recording.folder import find_recordings
     from rtgaze.report.verdict import verdicts
     from rtgaze.report.write import write_analysis
 

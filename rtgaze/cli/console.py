@@ -1,8 +1,26 @@
-"""The terminal."""
+"""The terminal, where the library's messages name flags and commands in place of arguments and functions."""
+
+import re
+from typing import Any
 
 from rich.console import Console
+from rich.text import Text
+
+ARGUMENT = re.compile(r"""`([a-z_]+)=(?:True|["']?([^`"']*)["']?)`""")
+FUNCTION = re.compile(r"`rtgaze\.(import|process|analyze|export)(?:_video)?`")
+
+
+def with_flags(message: str) -> str:
+    """Return a message of the library with `format="csv"` as --format csv, and `rtgaze.process` as the command."""
+    message = FUNCTION.sub(r"`rtgaze \1`", message.replace("`width_cm=` and `height_cm=`", "`screen_cm=`"))
+    return ARGUMENT.sub(lambda match: f"--{match[1].replace('_', '-')} {match[2] or ''}".rstrip(), message)
+
+
+class _Terminal(Console):
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str(with_flags(text), **options)
 
 
 def plain_console(stderr: bool = False) -> Console:
-    """Prints names and paths as they are, never as markup."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    """Return a console that names flags, and prints names and paths as they are, never as markup."""
+    return _Terminal(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)

@@ -26,8 +26,8 @@ def demo(
     from rtgaze.display.window import Window
     from rtgaze.live.tracker import RecordingPlan
     from rtgaze.procedures.scene import Interrupted, play
+    from rtgaze.recording.folder import RecordingFolder
     from rtgaze.recording.layout import Labels
-    from rtgaze.recording.recording import Recording
 
     plan = RecordingPlan(out or _unused_folder(), Labels(participant="synthetic", task="demo"))
     options = LiveOptions(
@@ -49,7 +49,7 @@ def demo(
                 with suppress(Interrupted), closing_window:
                     play(watch(tracker, window.size_px), window.show, tracker.mark, over)
             status.follow(over)
-    status.say(str(score(Recording(plan.folder).samples(), pd.read_csv(TRUTH))))
+    status.say(str(score(RecordingFolder(plan.folder).samples(), pd.read_csv(TRUTH))))
     status.say(f"The report is {_report(plan.folder)}")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import rtgaze
-from rtgaze.cli.options import CameraSize, Exposure, Fps, size_px
+from rtgaze.cli.options import CameraSize, Exposure, Fps
 from rtgaze.core.errors import RtgazeError
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ def doctor(
     from rtgaze.capture.devices import list_cameras
     from rtgaze.cli.console import plain_console
     from rtgaze.cli.opening import open_or_exit
+    from rtgaze.core.screen import size_px
 
     say = plain_console().print
     if forget is not None:

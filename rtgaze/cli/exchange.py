@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option
 
 from rtgaze.cli.live import Label
-from rtgaze.cli.options import Workers, screen_from
+from rtgaze.cli.options import Workers
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import FaceChoice, Settings
 
@@ -42,6 +42,7 @@ def import_(
     """Make a recording of someone else's webcam video."""
     from rtgaze.cli.import_table import read_imports
     from rtgaze.cli.study import work_through
+    from rtgaze.core.screen import screen_from
     from rtgaze.exchange.importing import Import
     from rtgaze.recording.layout import Labels
 
@@ -66,10 +67,10 @@ def _import(job: "Import", track: bool) -> list[str]:
     from rtgaze.exchange.offset import MIRRORED, looks_mirrored
     from rtgaze.offline.process import process
     from rtgaze.offline.results import CALIBRATION
-    from rtgaze.recording.recording import Recording
+    from rtgaze.recording.folder import RecordingFolder
 
     lines = import_video(job)
-    outcomes = process(Recording(job.out)) if track else []
+    outcomes = process(RecordingFolder(job.out)) if track else []
     fitted = [Calibration.load(o.folder / CALIBRATION) for o in outcomes if o.processing.calibrations_used]
     return lines + describe(outcomes) + [f"  {MIRRORED}"] * any(map(looks_mirrored, fitted))
 
@@ -84,7 +85,7 @@ def export(
     """Write samples, events and markers in another format. No video or image is exported."""
     from rtgaze.cli.console import plain_console
     from rtgaze.exchange.exporting import export_all
-    from rtgaze.recording.find import find_recordings
+    from rtgaze.recording.folder import find_recordings
 
     exported, failures = export_all(find_recordings(paths), out, format, units, model)
     plain_console().print("\n".join(exported))

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from rtgaze.cli.options import LiveOptions, colour, screen_from
+from rtgaze.cli.options import LiveOptions, colour
 from rtgaze.cli.status import StatusLine
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.screen import Screen
+from rtgaze.core.screen import Screen, screen_from
 from rtgaze.display.paint import font_for
 from rtgaze.display.sizes import recall_size, remember_size, sizes_path
 from rtgaze.display.window import Window, count_displays

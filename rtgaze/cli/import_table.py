@@ -5,8 +5,8 @@ from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
-from rtgaze.cli.options import screen_from
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import screen_from
 from rtgaze.core.tables import Row, read_table
 from rtgaze.exchange.importing import Import
 from rtgaze.recording.layout import Labels

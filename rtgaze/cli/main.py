@@ -10,6 +10,7 @@ import typer
 import rtgaze
 from rtgaze.cli.analyze import analyze
 from rtgaze.cli.battery import battery
+from rtgaze.cli.console import with_flags
 from rtgaze.cli.demo import demo
 from rtgaze.cli.doctor import doctor
 from rtgaze.cli.exchange import export, import_
@@ -57,7 +58,7 @@ def main() -> None:
             print("rtgaze: Stopped before the end. Run the command again to finish.", file=sys.stderr)
             sys.exit(128 + stops[0])
         if isinstance(error, RtgazeError):
-            sys.exit(f"rtgaze: {error}")
+            sys.exit(f"rtgaze: {with_flags(str(error))}")
         if isinstance(error, OSError | MemoryError):
             sys.exit(f"rtgaze: {explained(error)}")
         raise

@@ -6,15 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import BlinkSignal, Device, FaceChoice, Mapping
-
-if TYPE_CHECKING:
-    from rtgaze.core.screen import Screen
 
 CameraSize = Annotated[str, Option(metavar="WxH", help="The frame size to ask the camera for.")]
 Fps = Annotated[float, Option(min=1, max=240, help="The frame rate to ask the camera for.")]
@@ -25,8 +22,6 @@ MAPPING_HELP = "How gaze is mapped to the screen."
 MODEL_HELP = "rtgaze; mpiigaze, ethxgaze, faze or rt-bene, once converted; or an ONNX file."
 DEVICE_HELP = "Where the model runs. Auto picks the faster."
 Workers = Annotated[int | None, Option(min=1, max=1024, help="Recordings at a time; by default one for each core.")]
-SCREEN_CM = (5, 1000)
-DISTANCE_CM = (15, 500)
 
 
 @dataclass(frozen=True)
@@ -78,57 +73,9 @@ def with_live_options(command: Callable[..., None]) -> Callable[..., None]:
     return expanded
 
 
-def size_px(text: str, option: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*([1-9]\d{1,4})\s*[xX×]\s*([1-9]\d{1,4})\s*", text)
-    if not match:
-        raise RtgazeError(f"{option} is {text!r}. Give the width and height in pixels, as in 1920x1080.")
-    return int(match[1]), int(match[2])
-
-
-def size_cm(text: str) -> tuple[float, float]:
-    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*[xX×]\s*(\d+\.?\d*)\s*", text.replace(",", "."))
-    if not match or not all(SCREEN_CM[0] <= float(side) <= SCREEN_CM[1] for side in match.groups()):
-        raise RtgazeError(f"--screen-cm is {text!r}. Give the picture's width and height in cm, as in 53.1x29.9.")
-    return float(match[1]), float(match[2])
-
-
 def colour(text: str) -> tuple[int, int, int]:
     match = re.fullmatch(r"\s*#?([0-9a-fA-F]{6})\s*", text)
     if not match:
         raise RtgazeError(f"--background is {text!r}. Give red, green and blue in hexadecimal, as in 808080.")
     red, green, blue = bytes.fromhex(match[1])
     return red, green, blue
-
-
-def screen_from(
-    pixels: str | None, centimetres: str | None, distance_cm: float | None, known: "Screen | None" = None
-) -> "Screen | None":
-    """The three screen options. What they leave out comes from the `known` display, except the distance."""
-    from rtgaze.core.screen import Screen
-
-    if distance_cm is not None and not DISTANCE_CM[0] <= distance_cm <= DISTANCE_CM[1]:
-        raise RtgazeError(
-            f"--distance-cm is {distance_cm:g}. Give centimetres, from {DISTANCE_CM[0]} to {DISTANCE_CM[1]}."
-        )
-    if pixels is not None:
-        width_px, height_px = size_px(pixels, "--screen")
-    elif known is not None:
-        width_px, height_px = known.width_px, known.height_px
-    elif centimetres is None and distance_cm is None:
-        return None
-    else:
-        raise RtgazeError("--screen-cm and --distance-cm need the screen's pixels too. Add --screen, as in 1920x1080.")
-    if centimetres is None:
-        same = known is not None and (known.width_px, known.height_px) == (width_px, height_px)
-        return Screen(
-            width_px,
-            height_px,
-            *((known.width_cm, known.height_cm) if known and same else (None, None)),
-            distance_cm,
-        )
-    width_cm, height_cm = size_cm(centimetres)
-    if not 0.7 < (width_cm / height_cm) / (width_px / height_px) < 1.4:
-        raise RtgazeError(
-            f"--screen-cm {centimetres} is not the shape of {width_px}x{height_px} pixels. Give the width first."
-        )
-    return Screen(width_px, height_px, width_cm, height_cm, distance_cm)

@@ -30,7 +30,7 @@ def process(
     """Run the networks and the calibration again on the stored frames."""
     from rtgaze.cli.study import process_all
     from rtgaze.offline.process import Request
-    from rtgaze.recording.find import find_recordings
+    from rtgaze.recording.folder import find_recordings
 
     if replay and (use or blinks or mapping or model):
         raise RtgazeError("--replay repeats the live run as it was. Leave out --model, --use, --blinks and --mapping.")

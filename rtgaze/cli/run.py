@@ -19,11 +19,11 @@ from rtgaze.capture.corrected import with_stored_delay
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.opening import open_or_exit
-from rtgaze.cli.options import LiveOptions, screen_from, size_px
+from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.status import StatusLine
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import require_unused
-from rtgaze.core.screen import Screen
+from rtgaze.core.screen import Screen, screen_from, size_px
 from rtgaze.core.settings import Settings
 from rtgaze.core.targets import read_targets
 from rtgaze.live.lsl_scope import Scope, configure_lsl

@@ -12,7 +12,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.offline.parallel import Item, run_all, usable_cores
 from rtgaze.offline.process import Outcome, Request, process
 from rtgaze.offline.store import BATCH
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.vision.model import load_model
 
 
@@ -25,7 +25,7 @@ def process_all(folders: Sequence[Path], request: Request, workers: int | None, 
     with _progress() as progress:
         job = partial(_process, request=request)
         if len(folders) == 1 and scheduler is None:
-            bar = progress.add_task("Frames", total=len(Recording(folders[0]).frames()))
+            bar = progress.add_task("Frames", total=len(RecordingFolder(folders[0]).frames()))
             job = partial(job, on_frame=partial(progress.advance, bar))
         _report(job, folders, workers, scheduler, progress)
 
@@ -48,7 +48,7 @@ def describe(outcomes: Iterable[Outcome]) -> list[str]:
 
 
 def _process(folder: Path, request: Request, on_frame: Callable[[], None] = lambda: None) -> list[str]:
-    recording = Recording(folder)
+    recording = RecordingFolder(folder)
     return describe(process(recording, request, on_frame)) + [f"  {text}" for text in recording.remarks(str(folder))]
 
 

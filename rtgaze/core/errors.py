@@ -1,14 +1,25 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see.
+
+A message names an argument as `screen=` or `format="csv"`, and a function as `rtgaze.process`, in backticks. The
+command line prints these as its flags and commands.
+"""
 
 import errno
+from typing import Any, get_args
 
 
 class RtgazeError(Exception):
     """Something that the user can put right. The message is one line: the cause, then the remedy."""
 
 
+def require_choice(argument: str, value: object, choices: Any) -> None:
+    """Raise an `RtgazeError` that names `argument`, unless `value` is one of the `Literal` type `choices`."""
+    if value not in get_args(choices):
+        raise RtgazeError(f"`{argument}=` is {value!r}. Give one of {', '.join(get_args(choices))}.")
+
+
 def explained(error: OSError | MemoryError) -> str:
-    """A fault of the system, as such a line."""
+    """Return one line that gives the cause of a system error, and its remedy."""
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs, or give fewer recordings at a time."
     cause = f"{error.strerror or error}{f' ({error.filename})' * bool(error.filename)}"
@@ -18,5 +29,5 @@ def explained(error: OSError | MemoryError) -> str:
 
 
 def naming(subject: object, error: RtgazeError) -> str:
-    """The message, which says which of many recordings it is about."""
+    """Return the error's message, with `subject` in front unless the message already names it."""
     return str(error) if str(subject) in str(error) else f"{subject}: {error}"

@@ -7,6 +7,7 @@ y down. Degrees are true angles at an eye that faces the centre from `distance_c
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rtgaze.core.errors import RtgazeError
+
+SCREEN_CM = (5, 1000)  # the sides and the distances that a user can mean
+DISTANCE_CM = (15, 500)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class Screen:
     @property
     def cm_per_px(self) -> np.ndarray:
         if self.width_cm is None or self.height_cm is None:
-            raise RtgazeError("The screen's size in cm is not known. Give it with --screen-cm.")
+            raise RtgazeError("The screen's size in cm is not known. Give `width_cm=` and `height_cm=`.")
         return np.array([self.width_cm / self.width_px, self.height_cm / self.height_px])
 
     def same_display(self, other: Screen) -> bool:
@@ -97,7 +101,7 @@ class Screen:
 
     def _distance_cm(self) -> float:
         if self.distance_cm is None:
-            raise RtgazeError("The viewing distance is not known. Give it with --distance-cm.")
+            raise RtgazeError("The viewing distance is not known. Give `distance_cm=`.")
         return self.distance_cm
 
 
@@ -128,3 +132,59 @@ class Box(NamedTuple):
         """The largest box of that shape inside this one, centred."""
         scale = min(self.width / width, self.height / height)
         return Box(self.x, self.y, width * scale, height * scale)
+
+
+def screen_from(
+    pixels: str | None, centimetres: str | None, distance_cm: float | None, known: Screen | None = None
+) -> Screen | None:
+    """Make a screen from the sizes that a user typed.
+
+    Args:
+        pixels: The width and height, as in "1920x1080".
+        centimetres: The width and height of the picture, as in "53x30".
+        distance_cm: From the eyes to the screen's centre.
+        known: A display that supplies the sizes that are not given. Its distance is never taken.
+
+    Returns:
+        The screen, or None if nothing is given or known.
+
+    Raises:
+        RtgazeError: If a size cannot be read or cannot be meant.
+    """
+    if distance_cm is not None and not DISTANCE_CM[0] <= distance_cm <= DISTANCE_CM[1]:
+        raise RtgazeError(
+            f"`distance_cm=` is {distance_cm:g}. Give centimetres, from {DISTANCE_CM[0]} to {DISTANCE_CM[1]}."
+        )
+    if pixels is not None:
+        width_px, height_px = size_px(pixels, "`screen=`")
+    elif known is not None:
+        width_px, height_px = known.width_px, known.height_px
+    elif centimetres is None and distance_cm is None:
+        return None
+    else:
+        raise RtgazeError("`screen_cm=` and `distance_cm=` need the screen's pixels. Add `screen=`, as in 1920x1080.")
+    if centimetres is None:
+        if known is not None and (known.width_px, known.height_px) == (width_px, height_px):
+            return replace(known, distance_cm=distance_cm)
+        return Screen(width_px, height_px, distance_cm=distance_cm)
+    width_cm, height_cm = _size_cm(centimetres)
+    if not 0.7 < (width_cm / height_cm) / (width_px / height_px) < 1.4:
+        raise RtgazeError(
+            f"`screen_cm=` {centimetres} is not the shape of {width_px}x{height_px} pixels. Give the width first."
+        )
+    return Screen(width_px, height_px, width_cm, height_cm, distance_cm)
+
+
+def size_px(text: str, argument: str) -> tuple[int, int]:
+    """Return the width and height in a text such as "1920x1080", or raise an `RtgazeError` that names `argument`."""
+    match = re.fullmatch(r"\s*([1-9]\d{1,4})\s*[xX×]\s*([1-9]\d{1,4})\s*", str(text))
+    if not match:
+        raise RtgazeError(f"{argument} is {text!r}. Give the width and height in pixels, as in 1920x1080.")
+    return int(match[1]), int(match[2])
+
+
+def _size_cm(text: str) -> tuple[float, float]:
+    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*[xX×]\s*(\d+\.?\d*)\s*", str(text).replace(",", "."))
+    if not match or not all(SCREEN_CM[0] <= float(side) <= SCREEN_CM[1] for side in match.groups()):
+        raise RtgazeError(f"`screen_cm=` is {text!r}. Give the picture's width and height in cm, as in 53.1x29.9.")
+    return float(match[1]), float(match[2])

@@ -20,7 +20,7 @@ from rtgaze.analysis.source import Source
 from rtgaze.capture.source import Delay
 from rtgaze.core.errors import RtgazeError
 from rtgaze.gaze.quality import GAP, MAX_LOST_FRAMES, PERIOD_SAMPLES
-from rtgaze.recording.rows import safe_text
+from rtgaze.recording.tables import safe_text
 
 NEAR = 0.75  # of a period: a frame further from a row's time is not that row's
 FAST_SHARE = 0.1  # of the frames

@@ -13,8 +13,8 @@ from rtgaze.core.errors import RtgazeError, naming
 from rtgaze.core.files import new_folder
 from rtgaze.core.settings import OWN
 from rtgaze.exchange.bids import ESTIMATED, Dataset
-from rtgaze.recording.recording import Recording
-from rtgaze.recording.whole_tables import write_table
+from rtgaze.recording.folder import RecordingFolder
+from rtgaze.recording.tables import write_table
 
 Format = Literal["bids", "parquet", "csv"]
 Units = Literal["px", "deg"]
@@ -32,7 +32,7 @@ def export_all(
         dataset = Dataset(folder, out.resolve().name)
         for name, recording in named(folders).items():
             try:
-                source = _chosen(list(sources_of(Recording(recording), name)), model)
+                source = _chosen(list(sources_of(RecordingFolder(recording), name)), model)
                 written = dataset.add(source) if format == "bids" else _write_tables(source, folder, format, units)
                 exported.append(f"{recording / source.file} is {out / written}")
                 if source.recording.manifest.offset_estimated:

@@ -23,10 +23,10 @@ from rtgaze.offline.process import process
 from rtgaze.offline.results import PROVENANCE, digest
 from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
 from rtgaze.recording import layout
+from rtgaze.recording.folder import MAX_HOURS, RecordingFolder
 from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, Imported, Labels, Manifest, MarkerRow, Summary, TargetRow
-from rtgaze.recording.recording import MAX_HOURS, Recording
-from rtgaze.recording.rows import TableWriter
+from rtgaze.recording.tables import TableWriter
 from rtgaze.recording.video import VideoWriter
 from rtgaze.vision.estimator import model_hashes, model_id
 
@@ -70,7 +70,7 @@ def import_video(job: Import) -> list[str]:
         with job.video.open("rb") as file:
             given = job.labels, screen, offset_s, job.mirrored, job.settings, targets, list(logs.values())
             inputs = digest((given, [p.name for p in pictures], job.video.stat().st_size), file.read(TELLING_BYTES))
-        if (job.out / layout.MANIFEST).exists() and (before := Recording(job.out).manifest.imported):
+        if (job.out / layout.MANIFEST).exists() and (before := RecordingFolder(job.out).manifest.imported):
             if before.inputs != inputs:
                 raise RtgazeError(f"{job.out} was imported from another video, tables or options. Move it away first.")
             return [f"{job.out} was imported before."]
@@ -93,7 +93,7 @@ def import_video(job: Import) -> list[str]:
 def _tracked_without_logs(folder: Path, manifest: Manifest) -> pd.DataFrame:
     """Only the observations stay, so that the networks need not run again."""
     _write_logs(folder, manifest, [], [])
-    (seen,) = process(recording := Recording(folder))
+    (seen,) = process(recording := RecordingFolder(folder))
     samples = recording.samples(str(seen.folder / layout.SAMPLES))
     for name in (PROVENANCE, layout.SAMPLES, layout.EVENTS):
         (seen.folder / name).unlink()

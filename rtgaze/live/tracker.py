@@ -209,9 +209,9 @@ class Tracker:
 
     def resume(self, folder: Path) -> None:
         """Take over the screen, calibration and drift correction with which a recording ended."""
-        from rtgaze.recording.recording import Recording  # only now, as it loads pandas
+        from rtgaze.recording.folder import RecordingFolder  # only now, as it loads pandas
 
-        recording = Recording(folder)
+        recording = RecordingFolder(folder)
         if screen := recording.manifest.screen:
             self.set_screen(screen)
             gaze_map = GazeMap()

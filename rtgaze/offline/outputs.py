@@ -16,15 +16,15 @@ from rtgaze.events.detectors import ON_IMAGES, label_frames
 from rtgaze.events.spans import ended_events
 from rtgaze.gaze.sampler import GazeMap, Sampler
 from rtgaze.offline.store import Store, observe_batches
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import EVENTS, SAMPLES, VIDEO, FrameRow
-from rtgaze.recording.recording import Recording
-from rtgaze.recording.rows import TableWriter
+from rtgaze.recording.tables import TableWriter
 
 BATCH = 256  # frames whose gaze is predicted at once
 
 
 def write_outputs(
-    recording: Recording,
+    recording: RecordingFolder,
     store: Store,
     map_of: Callable[[FrameRow], GazeMap],
     signal: BlinkSignal,
@@ -68,7 +68,7 @@ def _written(samples: Iterator[Sample], path: Path) -> Iterator[Sample]:
 SMALLEST_RADIUS = 0.01  # the clustering's, of the screen's width: about half a degree, which the eye itself drifts
 
 
-def find_events(recording: Recording, samples: pd.DataFrame, detector: Detector) -> pd.DataFrame:
+def find_events(recording: RecordingFolder, samples: pd.DataFrame, detector: Detector) -> pd.DataFrame:
     """A detector that reads images gets them from the recording's video."""
     screen = recording.manifest.screen
     least_radius_px = SMALLEST_RADIUS * screen.width_px if screen else 0
@@ -78,7 +78,7 @@ def find_events(recording: Recording, samples: pd.DataFrame, detector: Detector)
     return table.astype({name: kind for name, kind in Event.__annotations__.items() if kind is not str})
 
 
-def _observations(recording: Recording, samples: pd.DataFrame) -> Iterable[Observation | None]:
+def _observations(recording: RecordingFolder, samples: pd.DataFrame) -> Iterable[Observation | None]:
     """None for a frame that the video lacks, if its sample has no face either or the run was killed."""
     recording.require_video()
     observed = (seen for ours, _ in observe_batches(recording, (), False) for seen in ours)

@@ -16,8 +16,8 @@ from rtgaze.offline.recalibrate import as_live, recalibrate
 from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibration_inputs, digest, read_processing
 from rtgaze.offline.store import BATCH, Store, is_stored, observe_batches, writing_store
 from rtgaze.recording import layout
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.intact import checksums
-from rtgaze.recording.recording import Recording
 from rtgaze.vision.model import Model, load_model
 
 
@@ -53,12 +53,12 @@ class _Job(NamedTuple):
     key: str
 
 
-def output_folder(recording: Recording, model: str = OWN) -> Path:
+def output_folder(recording: RecordingFolder, model: str = OWN) -> Path:
     return recording.folder / layout.PROCESSED / model
 
 
 def process(
-    recording: Recording, request: Request = Request(), on_frame: Callable[[], None] = lambda: None
+    recording: RecordingFolder, request: Request = Request(), on_frame: Callable[[], None] = lambda: None
 ) -> list[Outcome]:
     """One outcome for each model. Whatever is up to date is not computed again."""
     recording.require_ended()
@@ -94,7 +94,7 @@ def process(
         ]
 
 
-def _job(recording: Recording, request: Request, model: Model, labeller: Detector, fitted_on: str) -> _Job:
+def _job(recording: RecordingFolder, request: Request, model: Model, labeller: Detector, fitted_on: str) -> _Job:
     manifest, folder = recording.manifest, recording.folder
     recorded = manifest.settings
     if model.id != manifest.model and recorded.model != OWN:  # its mapping and blinks were forced on that run
@@ -122,7 +122,7 @@ def _job(recording: Recording, request: Request, model: Model, labeller: Detecto
     return _Job(model, settings, output_folder(recording, model.name), seen_key, fitted_on, key)
 
 
-def _lost_frames(recording: Recording, job: _Job) -> bool:
+def _lost_frames(recording: RecordingFolder, job: _Job) -> bool:
     """Then the video was damaged, and may since have been restored at the same size."""
     with suppress(RtgazeError):
         return recording.manifest.summary is not None and read_processing(job.folder).frames_missing > 0
@@ -137,7 +137,7 @@ def _up_to_date(job: _Job) -> Processing | None:
     return None
 
 
-def _finish(recording: Recording, request: Request, job: _Job, draft: Path) -> Processing:
+def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path) -> Processing:
     store = Store(job.folder, recording, job.model.id, request.replay)
     if request.replay:
         fitted = as_live(recording)

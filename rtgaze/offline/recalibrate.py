@@ -14,8 +14,8 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import Mapping
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.offline.store import Store
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import REUSED, FrameRow, calibration_path
-from rtgaze.recording.recording import Recording
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Recalibration:
 
 
 def recalibrate(
-    recording: Recording, store: Store, model: str, mapping: Mapping, only: Collection[int] = ()
+    recording: RecordingFolder, store: Store, model: str, mapping: Mapping, only: Collection[int] = ()
 ) -> Recalibration:
     """Pools every calibration that was not discarded, or `only` these blocks.
 
@@ -75,7 +75,7 @@ def recalibrate(
     return result
 
 
-def as_live(recording: Recording) -> Recalibration:
+def as_live(recording: RecordingFolder) -> Recalibration:
     load = cache(recording.calibration)
 
     def map_of(row: FrameRow) -> GazeMap:

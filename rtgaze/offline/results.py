@@ -10,7 +10,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import FORMAT, UNFINISHED, refuse_newer
 from rtgaze.core.settings import Detector, Device, Settings
 from rtgaze.recording import layout
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 
 PROVENANCE = "processing.json"
 CALIBRATION = "calibration.npz"
@@ -49,7 +49,7 @@ def read_processing(folder: Path) -> Processing:
         raise RtgazeError(f"{path} is damaged. {remedy}") from error
 
 
-def calibration_inputs(recording: Recording) -> str:
+def calibration_inputs(recording: RecordingFolder) -> str:
     reused = layout.calibration_path(recording.folder, layout.REUSED)
     contents = [recording.read(layout.TARGETS), recording.read(layout.CHECKS)]
     return digest(

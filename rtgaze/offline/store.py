@@ -16,9 +16,9 @@ from rtgaze.core.settings import OWN, BlinkSignal, Detector
 from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.events.detectors import ON_IMAGES
 from rtgaze.events.labeller import UNSEEN, Labeller
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow
-from rtgaze.recording.recording import Recording
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
 from rtgaze.vision.model import Model
@@ -33,7 +33,7 @@ class Observed(NamedTuple):
 
 
 def observe_batches(
-    recording: Recording, models: Sequence[Model], replay: bool, on_frame: Callable[[], None] = lambda: None
+    recording: RecordingFolder, models: Sequence[Model], replay: bool, on_frame: Callable[[], None] = lambda: None
 ) -> Iterator[tuple[list[Observed], list[list[Observation | None]]]]:
     """Our own networks' view of some frames, and each model's.
 
@@ -118,7 +118,7 @@ def is_stored(folder: Path, key: str) -> bool:
 class Store:
     """Every frame of the recording or, to `replay`, those used live. One that the video lacked has no face."""
 
-    def __init__(self, folder: Path, recording: Recording, model: str, replay: bool) -> None:
+    def __init__(self, folder: Path, recording: RecordingFolder, model: str, replay: bool) -> None:
         self._path, self._recording, self._model, self.replay = folder / RECORDS, recording, model, replay
         index, frames = read_archive(folder / INDEX), recording.frames()
         self._wanted = (frames["used"] == 1).to_numpy() | (not replay)

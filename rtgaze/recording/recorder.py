@@ -22,7 +22,7 @@ from rtgaze.core.sample import Event, Sample
 from rtgaze.recording import layout
 from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, Summary, TargetRow
-from rtgaze.recording.rows import TableWriter
+from rtgaze.recording.tables import TableWriter
 from rtgaze.recording.video import VideoWriter
 
 BACKLOG = 2000  # writes: about half a minute of a stalled disk

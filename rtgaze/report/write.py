@@ -10,8 +10,8 @@ from rtgaze.analysis.source import sources_of
 from rtgaze.analysis.study import Analysis
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import FORMAT, draft_of, refuse_newer
-from rtgaze.recording.recording import Recording
-from rtgaze.recording.whole_tables import write_table
+from rtgaze.recording.folder import RecordingFolder
+from rtgaze.recording.tables import write_table
 from rtgaze.report.overlays import heatmap_overlays
 from rtgaze.report.page import render_page
 from rtgaze.report.replay import frame_times, write_replay
@@ -54,7 +54,7 @@ def write_analysis(
 
 def _write_replays(analysis: Analysis, folder: Path, progress: Progress) -> None:
     for name, recording in analysis.folders.items():
-        for source in () if name in analysis.failures else sources_of(Recording(recording), name):
+        for source in () if name in analysis.failures else sources_of(RecordingFolder(recording), name):
             if source.samples["raw_x"].notna().any():
                 path = folder / name / f"{source.model}.mp4"
                 path.parent.mkdir(parents=True, exist_ok=True)

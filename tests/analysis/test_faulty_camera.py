@@ -9,7 +9,7 @@ from rtgaze.analysis.source import sources_of
 from rtgaze.analysis.zones import measure_zones
 from rtgaze.exchange.bids import regular
 from rtgaze.recording import layout
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.table_recording import noisy_samples, write_recording
 
 TICKS = np.r_[0:300, 315:600, 600:900:2, 900:1200]  # black frames begin 0.5 s into the gap
@@ -24,7 +24,7 @@ def source(tmp_path_factory):
     frames = pd.DataFrame(0, samples.index, layout.FrameRow._fields)
     frames = frames.assign(frame=samples["frame"], time=samples["time"], blank=blank.astype(int))
     frames.to_csv(folder / layout.FRAMES, index=False)
-    return next(sources_of(Recording(folder), "p"))
+    return next(sources_of(RecordingFolder(folder), "p"))
 
 
 def test_the_overview_weighs_by_time_and_counts_no_black_frame_as_delivered(source):

@@ -11,7 +11,7 @@ from rtgaze.analysis.area_table import AreaTable
 from rtgaze.analysis.experiment import Design
 from rtgaze.analysis.study import analyze
 from rtgaze.core.errors import RtgazeError
-from rtgaze.recording.whole_tables import write_table
+from rtgaze.recording.tables import write_table
 from tools.simulate.table_recording import AREAS_CSV, four_pictures, noisy_samples, write_recording
 
 WORDS = ["trial", "trial 1", "trial_end", "word", "battery start", "battery end", "battery beep", "battery delay"]

@@ -12,7 +12,7 @@ from rtgaze.capture.video_file import VideoFile
 from rtgaze.live import tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.clips import DEMO, demo_images, process, write_video
 
 B_FRAMES = {"preset": "veryfast", "bf": "3"}
@@ -31,7 +31,7 @@ def record_and_replay(video, folder, monkeypatch):
     monkeypatch.setattr(tracker, "INLET_WAIT_S", 0)
     with Tracker(VideoFile(video), recording=RecordingPlan(folder)) as running:
         running.wait()
-    recording = Recording(folder)
+    recording = RecordingFolder(folder)
     assert process(recording, replay=True).frames_missing == 0
     return recording, pd.read_csv(output_folder(recording) / "samples.csv")
 

@@ -16,7 +16,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.display.speaker import tone
 from rtgaze.live.tracker import RecordingPlan
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.rendered_camera import PATIENCE_S, RenderedCamera
 from tools.simulate.virtual_battery import write_pictures
 from tools.simulate.virtual_display import SIZE_PX
@@ -52,7 +52,7 @@ def test_a_battery_without_sound_that_is_left_by_escape_is_recorded_and_analysed
     assert "The blinks task is left out. No sound can be played" in output
     assert "Tasks: viewing, pursuit, zones, fixation. Seed 7." in output
     assert "left before its end" in output
-    assert Recording(out).markers()["text"].str.startswith("battery start seed=7").any()
+    assert RecordingFolder(out).markers()["text"].str.startswith("battery start seed=7").any()
     assert sorted(path.name for path in (out / "stimuli").iterdir()) == ["1-map.png", "1.png"]
     analysis = analyze([out])
     (view,) = analysis.tables["viewing"].itertuples()

@@ -12,7 +12,7 @@ import pytest
 from rtgaze.demo import SCREEN, TRUTH, VIDEO
 from rtgaze.demo.view import score
 from rtgaze.live.outlets import source_id_of
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 
 
 def test_the_demo_publishes_records_scores_itself_and_reports_without_a_display(tmp_path):
@@ -29,7 +29,7 @@ def test_the_demo_publishes_records_scores_itself_and_reports_without_a_display(
     assert float(re.search(r"gaze error: ([\d.]+)° raw", output)[1]) < 1.8
     assert "blinks: 5 of 5 found, 0 false" in output
 
-    recording = Recording(tmp_path / "rtgaze-demo-2")
+    recording = RecordingFolder(tmp_path / "rtgaze-demo-2")
     assert recording.manifest.labels.participant == "synthetic"
     assert len(recording.frames()) == len(pd.read_csv(TRUTH))
     assert len(sent) == len(recording.samples().columns)

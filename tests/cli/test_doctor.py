@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import rtgaze
 from rtgaze.capture.delays import stored_delays
 from rtgaze.cli.main import app
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.lit_camera import LitCamera
 
@@ -75,7 +75,7 @@ def recorded(camera, measured):
         finally:
             run.terminate()
         said = run.communicate(timeout=30)[0]
-    return Recording(folder), said, header, sent, camera.changes_s[earlier:]
+    return RecordingFolder(folder), said, header, sent, camera.changes_s[earlier:]
 
 
 def test_the_flashes_measure_the_simulated_delay_after_a_warning(measured):

@@ -18,7 +18,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.live.tracker import RecordingPlan
 from rtgaze.procedures import measure
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.rendered_camera import PATIENCE_S, RenderedCamera
 from tools.simulate.virtual_display import SIZE_PX
 
@@ -97,7 +97,7 @@ def test_a_participant_follows_the_whole_set_up_alone_and_the_drift_is_corrected
     assert (run.returncode, errors) == (0, "")
     assert "pygame" not in output
 
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     screen = recording.manifest.screen
     assert (screen.width_px, screen.height_px) == SIZE_PX
     assert screen.width_cm == pytest.approx(SCREEN.width_cm, rel=0.005)
@@ -129,7 +129,7 @@ def test_escape_during_a_calibration_leaves_a_whole_recording_without_it(display
         output, errors = run.communicate(timeout=PATIENCE_S)
     assert (run.returncode, errors) == (0, "")
     assert "left before its end" in output
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert recording.manifest.summary.fault is None
     assert recording.manifest.summary.frames == len(recording.frames()) == sum(1 for _ in recording.pictures())
     assert recording.checks()[1].discarded

@@ -17,7 +17,7 @@ import pytest
 import rtgaze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -48,7 +48,7 @@ def corners(data, tmp_path_factory):
 
 
 def test_all_frames_are_stored_and_an_inlet_receives_their_samples(corners):
-    recording = Recording(corners.folder)
+    recording = RecordingFolder(corners.folder)
     assert len(recording.frames()) == len(list(recording.pictures())) == 74
     np.testing.assert_array_equal(corners.samples, recording.samples())
     assert len(corners.samples) == 74 - recording.manifest.summary.dropped > 60
@@ -59,14 +59,14 @@ def test_all_frames_are_stored_and_an_inlet_receives_their_samples(corners):
 def test_events_go_out_on_their_own_stream_stamped_when_they_happened(corners):
     sent = pd.DataFrame([json.loads(text) for (text,) in corners.events[0]]).assign(stamp=corners.events[1])
     np.testing.assert_array_equal(sent["stamp"], sent["onset"] + sent["duration"].fillna(0))
-    ended, stored = sent[sent["state"] == "end"], Recording(corners.folder).events()
+    ended, stored = sent[sent["state"] == "end"], RecordingFolder(corners.folder).events()
     assert (ended["kind"] == "saccade").sum() >= 3
     columns = ["kind", "onset", "duration", "frame"]
     assert ended[columns].to_numpy().tolist() == stored[columns].tail(len(ended)).to_numpy().tolist()
 
 
 def test_the_participants_name_is_in_a_private_folder_and_not_on_lsl(corners):
-    assert Recording(corners.folder).manifest.labels.participant == "Ann"
+    assert RecordingFolder(corners.folder).manifest.labels.participant == "Ann"
     assert "Ann" not in corners.header + "".join(corners.markers)
     assert os.name == "nt" or stat.S_IMODE(corners.folder.stat().st_mode) == 0o700
 
@@ -96,7 +96,7 @@ def test_ctrl_c_ends_cleanly(clip, tmp_path, number):
         run.send_signal(number)
         _, errors = run.communicate(timeout=30)
     assert (run.returncode, errors) == (0, "")
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert 10 < recording.manifest.summary.frames == len(list(recording.pictures())) < 200
 
 

@@ -13,7 +13,7 @@ import pytest
 import rtgaze
 from rtgaze import RtgazeError
 from rtgaze.client.child import command_line
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.clips import SCREEN, wait_until
 from tools.simulate.posed_camera import VALIDATION, save_calibration
 
@@ -68,7 +68,7 @@ os._exit(0)
         parent.kill()
         wait_until(lambda: has_ended(child))
     wait_until(lambda: not camera.in_use.is_set())
-    assert Recording(tmp_path / "out").manifest.summary.fault is None
+    assert RecordingFolder(tmp_path / "out").manifest.summary.fault is None
     assert not list(tmp_path.glob("rtgaze-tracker-*"))
 
 
@@ -114,7 +114,7 @@ def test_a_killed_tracker_comes_back_with_its_calibration_and_records_on(camera,
     ):
         assert news in caplog.text
     assert not list(tmp_path.glob("rtgaze-tracker-*"))
-    first, second = Recording(tmp_path / "out"), Recording(tmp_path / "out-part2")
+    first, second = RecordingFolder(tmp_path / "out"), RecordingFolder(tmp_path / "out-part2")
     assert first.manifest.summary is None
     assert second.frames()["drift_y"].max() == first.frames()["drift_y"].max() != 0
     assert second.manifest.screen == SCREEN

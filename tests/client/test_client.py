@@ -24,7 +24,7 @@ from rtgaze.live import tracker as tracker_module
 from rtgaze.live.server import serve
 from rtgaze.live.tracker import Tracker
 from rtgaze.offline.process import output_folder
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN, process, wait_until
 from tools.simulate.posed_camera import CALIBRATION, VALIDATION
@@ -46,7 +46,7 @@ def wait_for_samples(tracker, count):
 
 
 def assert_replay_matches(folder):
-    recording = Recording(folder)
+    recording = RecordingFolder(folder)
     assert process(recording, replay=True).frames_missing == 0
     again = recording.samples(str((output_folder(recording) / "samples.csv").relative_to(folder)))
     pd.testing.assert_frame_equal(again, recording.samples(), atol=1e-9, rtol=0)
@@ -114,7 +114,7 @@ def test_markers_keep_the_callers_time_on_lsl_and_in_the_recording(camera, tmp_p
         (first, first_s), (second, second_s) = inlet.pull_sample(30), inlet.pull_sample(30)
     assert (first, second, second_s) == (["trial 1, ünï"], ["earlier"], 12.5)
     assert before <= first_s <= after
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert recording.markers()[["time", "text"]].to_numpy().tolist() == [[12.5, "earlier"], [first_s, "trial 1, ünï"]]
     assert recording.manifest.labels.participant == "7"
     assert not list(recording.folder.glob("*.mkv"))
@@ -214,9 +214,9 @@ def test_a_client_that_is_killed_leaves_no_recording_running_and_no_half_calibra
     )
     with serving(camera.path) as running:
         subprocess.run([sys.executable, "-c", code], timeout=60)
-        wait_until(lambda: Recording(tmp_path / "out").manifest.summary)
+        wait_until(lambda: RecordingFolder(tmp_path / "out").manifest.summary)
         assert not running.wait(0)
-    assert Recording(tmp_path / "out").checks()[1].discarded
+    assert RecordingFolder(tmp_path / "out").checks()[1].discarded
 
 
 def test_trackers_are_told_apart_by_name(camera, clip, tmp_path):
@@ -264,7 +264,7 @@ def test_a_restarted_tracker_is_picked_up_and_no_other_is(camera, clip, tmp_path
             wait_until(tracker.latest)
             assert tracker.problem is None
             assert tracker.status().screen == SCREEN
-    texts = Recording(tmp_path / "out-part2").markers()["text"].tolist()
+    texts = RecordingFolder(tmp_path / "out-part2").markers()["text"].tolist()
     assert (texts[0], json.loads(texts[1])) == ("meanwhile", {"event": "tracker restarted"})
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.desk import hub_table
 from tools.simulate.four_pictures import MIDDLE_PX, PLACES_PX, SCREEN, run_four_pictures
 
@@ -21,7 +21,7 @@ def run(opengl, display, tmp_path_factory):
     folder = tmp_path_factory.mktemp("builder") / "experiment"
     recording, _ = run_four_pictures(display, folder, look_at_the_target_only_if_related, trials=2, live=False)
     trials = pd.read_csv(next(folder.glob("data/*.csv"))).dropna(subset="word")
-    return folder, Recording(recording), trials, float((folder / "clock_zero.txt").read_text())
+    return folder, RecordingFolder(recording), trials, float((folder / "clock_zero.txt").read_text())
 
 
 def test_one_recording_holds_the_calibration_and_both_validations_but_no_video(run):

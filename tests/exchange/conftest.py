@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from rtgaze.exchange.importing import Import, import_video
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import Labels
-from rtgaze.recording.recording import Recording
 from tools.simulate import clips
 
 
@@ -16,5 +16,5 @@ def imported(clip, tmp_path_factory):
     )
     tables = {"targets": clip.with_name("targets.csv"), "markers": folder / "markers.csv"}
     import_video(Import(clip, folder / "out", Labels(participant="Zoë 1"), clips.SCREEN, **tables))
-    clips.process(Recording(folder / "out"))
+    clips.process(RecordingFolder(folder / "out"))
     return folder / "out"

@@ -20,7 +20,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.exchange.logs import read_trials
 from rtgaze.procedures.battery.plan import SHORT
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.report.write import write_analysis
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN
@@ -45,7 +45,7 @@ def samples_of(folder):
 
 def tracked(job):
     remarks = import_video(job)
-    clips.process(Recording(job.out))
+    clips.process(RecordingFolder(job.out))
     return samples_of(job.out), " ".join(remarks)
 
 
@@ -55,9 +55,9 @@ def test_an_import_is_private_calibrated_and_timed_from_its_first_frame(imported
     unseen = (truth["phase"] == "validation") & (truth["event"] == "fixation")
     assert np.nanmedian(SCREEN.angle_deg(samples[["raw_x", "raw_y"]], truth[["x", "y"]])[unseen]) < 1.5
     assert stat.S_IMODE(imported.stat().st_mode) == 0o700
-    assert Recording(imported).markers()["text"].tolist() == ["trial 1", "=1+1", 'a\t"b"\nc']
+    assert RecordingFolder(imported).markers()["text"].tolist() == ["trial 1", "=1+1", 'a\t"b"\nc']
     with pytest.raises(RtgazeError, match="no live run"):
-        clips.process(Recording(imported), replay=True)
+        clips.process(RecordingFolder(imported), replay=True)
 
 
 def write_rotated(path, images):
@@ -110,7 +110,7 @@ def test_what_browsers_and_phones_write_gives_the_same_gaze(imported, tmp_path, 
     write(tmp_path / name, clips.demo_images()[:40])
     samples, remarks = tracked(Import(tmp_path / name, tmp_path / "out", mirrored="mirrored" in name))
     assert re.search(remark, remarks)
-    assert len(Recording(tmp_path / "out").remarks("p1")) == (name == "cut.webm")  # for the report and the export
+    assert len(RecordingFolder(tmp_path / "out").remarks("p1")) == (name == "cut.webm")  # for the report and the export
     assert len(samples) == 40 or (name == "cut.webm" and len(samples) > 10)
     assert np.flatnonzero(samples["face"] == 0).tolist() == [20, 21] * (name == "growing.mkv")
     assert (samples[ANGLES] - samples_of(imported)[ANGLES]).abs().median().max() < 0.7
@@ -149,7 +149,7 @@ def test_a_webm_from_chromiums_media_recorder_gives_its_sources_gaze(tmp_path):
     source = rtgaze.track(tmp_path / "camera.y4m")
     copy, _ = tracked(replace(job, video=tmp_path / "browser.webm", out=tmp_path / "copy"))
     for table, name in ((source, "source"), (copy, "copy")):
-        table["time"] -= Recording(tmp_path / name).manifest.imported.offset_s
+        table["time"] -= RecordingFolder(tmp_path / name).manifest.imported.offset_s
     # Uncalibrated, as fitting both to the same targets would hide a difference.
     both = pd.merge_asof(copy, source, on="time", direction="nearest").dropna(subset=["gaze_yaw_x", "gaze_yaw_y"])
     apart = pd.DataFrame({name: both[f"{name}_x"] - both[f"{name}_y"] for name in ANGLES})
@@ -168,7 +168,7 @@ def test_an_estimated_offset_is_the_true_one_and_a_reaction_time_and_gives_no_la
     (tmp_path / "areas.csv").write_text("area,shape,x,y,width,height\nright,rect,1440,540,960,1080\n")
     tables = {"targets": tmp_path / "targets.csv", "markers": tmp_path / "markers.csv"}
     tracked(job := Import(clip, tmp_path / "out", screen=SCREEN, offset_s=None, **tables))
-    assert Recording(job.out).manifest.imported.offset_s + zero_s == pytest.approx(0.25 / 3, abs=0.04)
+    assert RecordingFolder(job.out).manifest.imported.offset_s + zero_s == pytest.approx(0.25 / 3, abs=0.04)
     analysis = analyze([job.out], Design(AreaTable(tmp_path / "areas.csv")))
     (area,) = analysis.tables["area_measures"].itertuples()
     assert (area.fixations > 0, np.isnan(area.first_fixation_s), "looks" in analysis.tables) == (True, True, False)
@@ -204,7 +204,7 @@ def test_results_from_before_the_targets_are_never_analysed(clip, tmp_path):
     )
     with pytest.raises(RtgazeError, match="not yet tracked"):
         analyze([job.out])
-    clips.process(Recording(job.out))
+    clips.process(RecordingFolder(job.out))
     (job.out / "targets.csv").write_text((job.out / "targets.csv").read_text().replace("154.0", "354.0"))
     with pytest.raises(RtgazeError, match="older than the recording's targets"):
         analyze([job.out])
@@ -277,7 +277,7 @@ def test_a_table_of_videos_gives_each_its_own_screen_and_goes_on_past_a_bad_one(
         )
         assert (done.returncode, done.stdout.count("imported before")) == (1, before)
         assert "1 of 3 failed" in done.stderr
-    screens = {path.name: Recording(path).manifest.screen for path in (tmp_path / "study").iterdir()}
+    screens = {path.name: RecordingFolder(path).manifest.screen for path in (tmp_path / "study").iterdir()}
     assert {name: (s.width_px, s.distance_cm) for name, s in screens.items()} == {"-01": (1920, 60.5), "03": (1280, 50)}
 
 
@@ -288,7 +288,7 @@ def test_a_table_of_videos_gives_each_its_own_screen_and_goes_on_past_a_bad_one(
         ("video,participant,Distance (cm)\na.mp4,1,60", "Name it distance_cm"),
         ("video,participant,mirror\na.mp4,1,yes", "Name it mirrored"),
         ("video,participant,mirrored\na.mp4,1,perhaps", "Give yes or no"),
-        ("video,participant,screen\na.mp4,1,big", "line 2: --screen is 'big'"),
+        ("video,participant,screen\na.mp4,1,big", "line 2: `screen=` is 'big'"),
     ],
 )
 def test_a_mistake_in_the_table_of_videos_is_named(tmp_path, table, message):

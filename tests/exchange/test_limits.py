@@ -13,7 +13,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.exchange.logs import read_markers, read_trials
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 
 
@@ -39,7 +39,7 @@ def test_a_video_past_a_limit_is_refused(tmp_path, side_px, times_ms, message):
 def test_an_endless_gap_is_not_filled(tmp_path):
     video = write_black(tmp_path / "face.mkv", 64, [0, 1, 2, 3, 10**7, 10**7 + 1, 10**7 + 2])
     import_video(Import(video, tmp_path / "p1", screen=clips.SCREEN))
-    clips.process(Recording(tmp_path / "p1"))
+    clips.process(RecordingFolder(tmp_path / "p1"))
     with pytest.raises(RtgazeError, match="p1: Over 2000000 frames are missing"):
         analyze([tmp_path / "p1"])
     with pytest.raises(RtgazeError, match="p1: The frames are too far apart"):
@@ -54,12 +54,12 @@ def test_frames_that_the_decoder_paints_over_have_no_gaze(tmp_path):
         file.seek(packet.pos + packet.size // 2)
         file.write(bytes(packet.size // 4))
     assert "6 frames are damaged" in import_video(Import(video, tmp_path / "p1"))[1]
-    clips.process(recording := Recording(tmp_path / "p1"))
+    clips.process(recording := RecordingFolder(tmp_path / "p1"))
     assert recording.samples("processed/rtgaze/samples.csv").query("face == 0")["frame"].tolist() == [*range(10, 16)]
     with pytest.warns(UserWarning, match="6 frames are damaged"):
         assert rtgaze.track(video).query("face == 0")["frame"].tolist() == [*range(10, 16)]
     assert "6 frames are damaged" in clips.run("record", tmp_path / "live", "--source", video).stdout
-    assert Recording(tmp_path / "live").samples().query("face == 0")["frame"].tolist() == [*range(10, 16)]
+    assert RecordingFolder(tmp_path / "live").samples().query("face == 0")["frame"].tolist() == [*range(10, 16)]
 
 
 TABLES = {
@@ -68,7 +68,7 @@ TABLES = {
     "over 20 MB": b"time,text\n" + b" " * 20_000_000,
     "time is '1e16'": b"time,text\n1e16,a\n",
     "line 2 cannot be read": b'time,text\n1,"a\n2,b\n3,"c\n',
-    "line 2: a letter cannot be read": "time,text\n1,größe\n".encode("cp1252"),
+    "line 2: a letter cannot be read": "time,text\n1,gr\ufffd\ufffde\n".encode(),
     "line 2: this may be a comment or a row": b"text,time\n#1,2\n",
 }
 

@@ -23,7 +23,7 @@ from rtgaze.capture.open_source import open_source
 from rtgaze.capture.pipe import connect_pipe
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN, wait_until
 from tools.simulate.posed_camera import PosedCamera, save_calibration
@@ -90,7 +90,7 @@ def test_an_unplugged_camera_carries_on_in_the_same_recording_and_stream(camera,
         wait_until(lambda: running.status().rate_hz == 0)
         camera.plugged.set()
         see_faces(running)
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     start, stop = assert_gap(recording, "unplugged")
     assert recording.samples().query("time >= @stop")["x"].notna().sum() >= 5
     sent = np.array(inlet.pull_chunk()[0])
@@ -110,7 +110,7 @@ def test_a_recording_of_raw_frames_can_begin_while_the_camera_is_away(camera, tm
         wait_until(lambda: clips.rows_in(tmp_path / "out" / "samples.csv") > 2)
         camera.plugged.set()
         see_faces(running)
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert (recording.manifest.video, recording.manifest.camera.timestamps) == ("encoded", "arrival")
     assert clips.process(recording, replay=True).frames_missing == 0
     live, again = recording.samples(), pd.read_csv(output_folder(recording) / "samples.csv")
@@ -130,8 +130,8 @@ def test_a_camera_that_comes_back_in_another_mode_ends_the_run_whole(camera, tmp
 
     with pytest.raises(RtgazeError, match=r"came back as 320x240 mjpeg at 30 Hz .* not 640x480"):
         swap()
-    assert "came back as" in Recording(tmp_path / "out").manifest.summary.fault
-    assert_replays(Recording(tmp_path / "out"))
+    assert "came back as" in RecordingFolder(tmp_path / "out").manifest.summary.fault
+    assert_replays(RecordingFolder(tmp_path / "out"))
 
 
 def test_silence_and_a_frozen_picture_are_gaps_and_no_fixation(camera, calibration, tmp_path):
@@ -145,7 +145,7 @@ def test_silence_and_a_frozen_picture_are_gaps_and_no_fixation(camera, calibrati
         camera.copies = 2
         see_faces(running)
         camera.silent = True  # its read is still waiting when the run ends
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert_gap(recording, "silent")
     assert_gap(recording, "frozen")
     pictures = [hash(bytes(picture.planes[0])) for row, picture in recording.pictures() if not row.blank]
@@ -159,7 +159,7 @@ def test_a_covered_lens_is_no_frozen_camera(camera, tmp_path):
         wait_until(lambda: not running.status().face)
         since = running.status().samples
         wait_until(lambda: running.status().samples > since + 20)
-    assert "frozen" not in "".join(Recording(tmp_path / "out").markers()["text"])
+    assert "frozen" not in "".join(RecordingFolder(tmp_path / "out").markers()["text"])
 
 
 def test_a_halved_rate_is_told_and_noted_though_the_driver_pads_it(camera, tmp_path, monkeypatch):
@@ -168,7 +168,7 @@ def test_a_halved_rate_is_told_and_noted_though_the_driver_pads_it(camera, tmp_p
     with recording_from(camera) as running:
         hear(running, "The camera delivers only")
         assert running.status().camera != "ok"
-    assert marked(Recording(tmp_path / "out")).query("event == 'camera rate'")["rate_hz"].iloc[0] < 18
+    assert marked(RecordingFolder(tmp_path / "out")).query("event == 'camera rate'")["rate_hz"].iloc[0] < 18
 
 
 def test_a_driver_whose_stamps_jump_gives_a_gap_and_no_wrong_time(camera, tmp_path, monkeypatch):
@@ -182,7 +182,7 @@ def test_a_driver_whose_stamps_jump_gives_a_gap_and_no_wrong_time(camera, tmp_pa
         wait_until(lambda: not camera.in_use.is_set())
         camera.plugged.set()
         see_faces(running)
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert recording.manifest.camera.timestamps == "driver"
     assert_gap(recording, "untimed")
     assert recording.frames()["time"].max() < local_clock()
@@ -195,7 +195,7 @@ def test_a_sleep_that_the_clock_leaves_out_is_marked_and_breaks_the_events(camer
         hear(running, "slept for 600 s")
         hear(running, "Frames are back")
         see_faces(running)
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert marked(recording).query("event == 'sleep'")["uncounted_s"].tolist() == [pytest.approx(600, abs=0.1)]
     assert_gap(recording, "paused")
 
@@ -225,7 +225,7 @@ def test_frames_that_queued_while_the_tracker_was_stopped_are_left_out(camera, t
     assert "Another tracker reads the pipe" in second.stderr
     assert (run.returncode, errors) == (0, "")
     assert "The tracker was held up" in output
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert_gap(recording, "paused")
     assert not recording.samples().set_index("time")["face"].loc[woken:].any()
     assert_replays(recording)

@@ -15,7 +15,7 @@ from rtgaze.live import ongoing, tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording import recorder
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.video import VideoWriter
 from tools.simulate import clips
 
@@ -47,7 +47,7 @@ def test_a_disk_that_fills_ends_the_run_while_the_recording_can_be_completed(cli
     command = ["unshare", "-m", "sh", "-c", FILL, "-", *clips.RTGAZE, "record", "disk/out", "--source", clip]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert "nearly full" in recording.manifest.summary.fault in done.stderr
     again, live = replayed_and_live(recording)
     assert again == live
@@ -59,7 +59,7 @@ def test_a_write_that_fails_is_named_in_a_recording_that_replays_up_to_there(cli
     with clips.start("record", tmp_path / "out", "--source", clip) as run:
         resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (size, size))
         _, errors = run.communicate(timeout=60)
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert run.returncode == 1
     assert "File too large" in recording.manifest.summary.fault in errors
     again, live = replayed_and_live(recording)
@@ -80,9 +80,9 @@ def test_a_stalled_disk_holds_up_no_sample_and_loses_none(disk, short_clip, tmp_
     with Tracker(VideoFile(short_clip), recording=RecordingPlan(tmp_path / "out")) as running:
         clips.wait_until(lambda: running.latest and running.latest[0].frame == 19)
         disk.set()
-    again, live = replayed_and_live(Recording(tmp_path / "out"))
+    again, live = replayed_and_live(RecordingFolder(tmp_path / "out"))
     assert again == live
-    assert len(list(Recording(tmp_path / "out").pictures())) == 20
+    assert len(list(RecordingFolder(tmp_path / "out").pictures())) == 20
 
 
 def test_a_hung_disk_ends_the_run_before_memory_does(disk, clip, tmp_path, monkeypatch):
@@ -91,9 +91,9 @@ def test_a_hung_disk_ends_the_run_before_memory_does(disk, clip, tmp_path, monke
     running = Tracker(VideoFile(clip), recording=RecordingPlan(tmp_path / "out"))
     with pytest.raises(RtgazeError, match="too slow"), running:
         running.wait()
-    assert Recording(tmp_path / "out").manifest.summary is None
+    assert RecordingFolder(tmp_path / "out").manifest.summary is None
     disk.set()
-    clips.wait_until(lambda: Recording(tmp_path / "out").manifest.summary)
+    clips.wait_until(lambda: RecordingFolder(tmp_path / "out").manifest.summary)
 
 
 def test_a_manifest_that_another_program_holds_for_a_moment_ends_no_run(short_clip, tmp_path, monkeypatch):
@@ -106,7 +106,7 @@ def test_a_manifest_that_another_program_holds_for_a_moment_ends_no_run(short_cl
     with Tracker(VideoFile(short_clip), recording=RecordingPlan(tmp_path / "out")) as running:
         monkeypatch.setattr(Path, "replace", replace_as_windows)
         running.set_screen(clips.SCREEN)
-    manifest = Recording(tmp_path / "out").manifest
+    manifest = RecordingFolder(tmp_path / "out").manifest
     assert (manifest.screen, manifest.summary.fault, refusals) == (clips.SCREEN, None, [])
 
 
@@ -116,7 +116,7 @@ def test_of_two_runs_that_start_together_in_one_folder_the_second_is_refused(sho
         with pytest.raises(RtgazeError, match="never overwrites"):
             Tracker(VideoFile(short_clip), recording=RecordingPlan(tmp_path / "out"))
         first.wait()
-    assert len(list(Recording(tmp_path / "out").pictures())) == 20
+    assert len(list(RecordingFolder(tmp_path / "out").pictures())) == 20
 
 
 def test_ctrl_c_while_the_folder_is_being_made_leaves_a_whole_recording(clip, tmp_path, monkeypatch):
@@ -127,7 +127,7 @@ def test_ctrl_c_while_the_folder_is_being_made_leaves_a_whole_recording(clip, tm
 
     monkeypatch.setattr(ongoing, "Recorder", interrupted)
     cli_run.run(LiveOptions(source=str(clip)), RecordingPlan(tmp_path / "out"))
-    summary = Recording(tmp_path / "out").manifest.summary
+    summary = RecordingFolder(tmp_path / "out").manifest.summary
     assert (summary.frames, summary.fault) == (0, None)
     with pytest.raises(RtgazeError, match="ended before its first frame"):
-        clips.process(Recording(tmp_path / "out"))
+        clips.process(RecordingFolder(tmp_path / "out"))

@@ -12,7 +12,7 @@ from rtgaze.capture.open_source import open_source
 from rtgaze.core.sample import Sample
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.clips import wait_until
 
@@ -54,7 +54,7 @@ def test_on_a_busy_computer_every_frame_is_accounted_for_and_replays(camera, tmp
             child(cleanup, "while True: pass")
         with Tracker(open_source(str(camera.path)), recording=RecordingPlan(tmp_path / "out")) as running:
             see_samples(running, 40)
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     frames, summary = recording.frames(), recording.manifest.summary
     np.testing.assert_array_equal(frames["frame"], np.arange(summary.frames))
     assert recording.samples()["frame"].tolist() == frames.query("used == 1")["frame"].tolist()

@@ -10,7 +10,7 @@ from rtgaze.core.sample import Sample
 from rtgaze.gaze.sampler import Sampler
 from rtgaze.live import pipeline, tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.video import VideoWriter
 from rtgaze.vision.follow import FaceFollower
 from tools.simulate import clips
@@ -51,7 +51,7 @@ def test_a_fault_in_any_thread_ends_the_run_with_its_message(clip, tmp_path, mon
     running = Tracker(VideoFile(clip), recording=RecordingPlan(tmp_path / "out"))
     with pytest.raises(RuntimeError, match="the stage broke"), running:
         running.wait()
-    summary = Recording(tmp_path / "out").manifest.summary
+    summary = RecordingFolder(tmp_path / "out").manifest.summary
     assert summary.fault == "the stage broke"
     assert summary.frames < 100
 
@@ -66,7 +66,7 @@ def test_named_marker_streams_are_stored_with_their_own_times_and_as_text(short_
         for text, stamp in zip(texts, sent, strict=True):
             outlet.push_sample([text], stamp)
         running.wait()
-    markers = Recording(plan.folder).markers()
+    markers = RecordingFolder(plan.folder).markers()
     assert markers["text"].tolist() == texts
     assert set(markers["stream"]) == {name}
     np.testing.assert_allclose(markers["time"], sent, atol=2e-3)
@@ -78,6 +78,6 @@ def test_the_recording_notes_that_others_were_seen(tmp_path):
     video = clips.write_video(tmp_path / "two.mkv", two)
     with Tracker(VideoFile(video), recording=RecordingPlan(tmp_path / "out")) as running:
         running.wait()
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert recording.manifest.other_faces_seen
     assert [json.loads(text) for text in recording.markers()["text"]] == [{"event": "other faces seen"}]

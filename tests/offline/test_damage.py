@@ -19,8 +19,7 @@ from rtgaze.core.targets import Target
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.recording.find import find_recordings
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder, find_recordings
 from rtgaze.report.write import write_analysis
 from tools.simulate import clips
 
@@ -56,24 +55,24 @@ def recorded(demo_observations, short_clip, tmp_path_factory):
     play_targets(tracker, [Target(0, 0.3, 100, 100, "validation"), Target(0.3, 0.5, 900, 100, "validation")])
     with tracker:
         tracker.wait()
-    clips.process(Recording(shutil.copytree(folder / "live", folder / "processed")))
+    clips.process(RecordingFolder(shutil.copytree(folder / "live", folder / "processed")))
     return folder
 
 
 def read(folder):
     """All that `analyze` and `export` get from a recording, and whether they remark on it."""
-    (source,) = sources_of(Recording(folder), "p1")
+    (source,) = sources_of(RecordingFolder(folder), "p1")
     tables = source.samples, source.stored_events, source.markers
     return [*(table.to_csv() for table in tables), source.checks, source.recording.blocks()], source.remarks
 
 
 def process(folder):
-    clips.process(Recording(folder))
+    clips.process(RecordingFolder(folder))
     return read(folder)
 
 
 def replay(folder):
-    clips.process(Recording(folder), replay=True)
+    clips.process(RecordingFolder(folder), replay=True)
     return read(folder)
 
 
@@ -137,7 +136,7 @@ def test_a_newer_calibration_analysis_or_store_of_delays_is_named(tmp_path, monk
 def test_damaged_frames_and_those_that_lean_on_them_are_gaps_until_the_video_is_restored(tmp_path, codec, options):
     images = [image[::4, ::4].copy() for image in clips.demo_images()[:40]]
     import_video(Import(clips.write_video(tmp_path / "face.mkv", images, codec, **options), tmp_path / "p1"))
-    recording, video = Recording(tmp_path / "p1"), tmp_path / "p1/video.mkv"
+    recording, video = RecordingFolder(tmp_path / "p1"), tmp_path / "p1/video.mkv"
     right, whole = {row.frame: picture.to_ndarray() for row, picture in recording.pictures()}, video.read_bytes()
     for place in range(len(whole) // 4, len(whole) // 2, len(whole) // 80):
         video.write_bytes(whole[:place] + bytes(255 - byte for byte in whole[place : place + 60]) + whole[place + 60 :])
@@ -156,7 +155,7 @@ def test_damaged_frames_and_those_that_lean_on_them_are_gaps_until_the_video_is_
 def test_events_are_not_sought_in_a_video_that_has_lost_frames(recorded, tmp_path):
     video = shutil.copytree(recorded / "processed", tmp_path / "p1") / "video.mkv"
     video.write_bytes(DAMAGE["cut"](video.read_bytes()))
-    (source,) = sources_of(Recording(tmp_path / "p1"), "p1")
+    (source,) = sources_of(RecordingFolder(tmp_path / "p1"), "p1")
     with pytest.raises(RtgazeError, match="has lost frame"):
         source.events("siegfried")
 
@@ -181,7 +180,7 @@ def test_a_study_has_its_linked_recordings_once_and_no_hidden_ones(recorded, tmp
 def test_no_frame_of_a_sound_video_is_taken_for_damaged_however_small(tmp_path, codec):
     video = clips.write_video(tmp_path / "still.mkv", [np.zeros((64, 64, 3), np.uint8)] * 12, codec)
     import_video(Import(video, tmp_path / "p1"))
-    assert len(list(Recording(tmp_path / "p1").pictures())) == 12
+    assert len(list(RecordingFolder(tmp_path / "p1").pictures())) == 12
 
 
 def test_nor_is_one_whose_size_reads_like_the_start_of_a_checksum(tmp_path):
@@ -194,4 +193,4 @@ def test_nor_is_one_whose_size_reads_like_the_start_of_a_checksum(tmp_path):
             container.mux(packet)
     import_video(Import(tmp_path / "padded.mkv", tmp_path / "p1"))
     assert b"\xbf\x84\xbf\x84" in (tmp_path / "p1/video.mkv").read_bytes()
-    assert len(list(Recording(tmp_path / "p1").pictures())) == 30
+    assert len(list(RecordingFolder(tmp_path / "p1").pictures())) == 30

@@ -17,7 +17,7 @@ from rtgaze.demo import SCREEN, TARGETS, TRUTH
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.report.methods import methods_paragraph
 from tools.score.event_scores import spans
 from tools.simulate import clips
@@ -38,7 +38,7 @@ def recorded(tmp_path_factory):
 
 @pytest.fixture
 def recording(recorded, tmp_path):
-    return Recording(shutil.copytree(recorded, tmp_path / "out"))
+    return RecordingFolder(shutil.copytree(recorded, tmp_path / "out"))
 
 
 @pytest.mark.parametrize("detector", get_args(Detector))

@@ -16,8 +16,7 @@ from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import Request, process
-from rtgaze.recording.find import find_recordings
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder, find_recordings
 from rtgaze.report.write import write_analysis
 from tools.simulate import clips
 from tools.simulate.clips import write_looped
@@ -28,7 +27,7 @@ ODD_NAME = "a: 100% [ü試] #1"
 @pytest.fixture
 def recording(short_clip, tmp_path):
     import_video(Import(short_clip, tmp_path / ODD_NAME))
-    process(Recording(tmp_path / ODD_NAME))
+    process(RecordingFolder(tmp_path / ODD_NAME))
     return tmp_path / ODD_NAME
 
 
@@ -89,7 +88,7 @@ def test_results_that_are_being_made_are_neither_read_nor_made_twice(recording, 
     before, refusals = contents(recording), []
 
     def meanwhile():
-        for command in (lambda: process(Recording(recording)), lambda: analyze([recording])):
+        for command in (lambda: process(RecordingFolder(recording)), lambda: analyze([recording])):
             with pytest.raises(RtgazeError) as refusal:
                 command()
             refusals.append(str(refusal.value))
@@ -97,10 +96,10 @@ def test_results_that_are_being_made_are_neither_read_nor_made_twice(recording, 
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        process(Recording(recording), Request(force=True), meanwhile)
+        process(RecordingFolder(recording), Request(force=True), meanwhile)
     assert ("Another rtgaze command" in refusals[0], "running or was killed" in refusals[1]) == (True, True)
     assert contents(recording) == before
-    process(Recording(tmp_path / "killed"))
+    process(RecordingFolder(tmp_path / "killed"))
     assert [path.name for path in (tmp_path / "killed/processed").iterdir()] == ["rtgaze"]
 
 
@@ -108,7 +107,7 @@ def test_a_recording_is_refused_until_it_has_ended(long_video, tmp_path):
     with Tracker(VideoFile(long_video), recording=RecordingPlan(tmp_path / "p1")):
         clips.wait_until(lambda: clips.rows_in(tmp_path / "p1/samples.csv") > 10)
         with pytest.raises(RtgazeError, match="still being recorded"):
-            process(Recording(tmp_path / "p1"))
+            process(RecordingFolder(tmp_path / "p1"))
         with pytest.raises(RtgazeError, match="still being recorded"):
             analyze([tmp_path / "p1"])
     assert analyze([tmp_path / "p1"]).tables["recordings"]["ended"][0] == "cleanly"
@@ -126,7 +125,7 @@ def test_a_full_disk_leaves_everything_as_it_was(recording, short_clip, tmp_path
     before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     for command in (
         lambda: import_video(Import(short_clip, tmp_path / "again")),
-        lambda: process(Recording(recording), Request(force=True)),
+        lambda: process(RecordingFolder(recording), Request(force=True)),
         lambda: write_analysis(analysis, tmp_path / "analysis"),
         lambda: export_all([recording], tmp_path / "out", "parquet", "px", None),
     ):

@@ -15,7 +15,7 @@ from rtgaze.live import pipeline
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.vision.follow import FaceFollower
 from tools.simulate import clips
 from tools.simulate.clips import process
@@ -56,13 +56,13 @@ def recorded(tmp_path_factory):
             clips.wait_until(lambda: tracker.status().samples > 50)
             tracker.pipeline.pick_face.set()
             tracker.wait()
-    assert tracker.status().dropped == Recording(folder / "out").manifest.summary.dropped
+    assert tracker.status().dropped == RecordingFolder(folder / "out").manifest.summary.dropped
     return folder / "out"
 
 
 @pytest.fixture
 def recording(recorded, tmp_path):
-    return Recording(shutil.copytree(recorded, tmp_path / "out"))
+    return RecordingFolder(shutil.copytree(recorded, tmp_path / "out"))
 
 
 def processed(recording):
@@ -118,7 +118,7 @@ def test_a_reused_calibration_is_stored_and_needs_no_other_file(recorded, short_
     calibration = rtgaze.Calibration.load(recorded / "calibrations" / "001.npz")
     with Tracker(VideoFile(short_clip), calibration=calibration, recording=RecordingPlan(tmp_path / "out")) as tracker:
         tracker.wait()
-    recording = Recording(tmp_path / "out")
+    recording = RecordingFolder(tmp_path / "out")
     assert recording.manifest.screen.distance_cm is None
     assert process(recording).calibrations_used == [0]
     expected = rtgaze.track(short_clip, calibration)
@@ -145,5 +145,5 @@ DAMAGE = {
 def test_a_recording_that_cannot_be_replayed_says_why(recording, message):
     DAMAGE[message](recording.folder)
     with pytest.raises(rtgaze.RtgazeError, match=message):
-        process(Recording(recording.folder), replay=True)
+        process(RecordingFolder(recording.folder), replay=True)
     assert not (output_folder(recording) / "samples.csv").exists()

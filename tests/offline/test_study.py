@@ -11,7 +11,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.offline import process as offline
 from rtgaze.offline.parallel import run_all
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 
 RECORDINGS = 65
@@ -20,7 +20,7 @@ RECORDINGS = 65
 @pytest.fixture
 def recording(clip, tmp_path):
     import_video(Import(clip, tmp_path / "out", screen=clips.SCREEN, targets=clip.with_name("targets.csv")))
-    return Recording(tmp_path / "out")
+    return RecordingFolder(tmp_path / "out")
 
 
 def test_only_what_has_changed_is_computed_again(recording):

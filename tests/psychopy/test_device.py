@@ -12,7 +12,7 @@ import pytest
 
 import rtgaze
 from rtgaze.core.screen import Screen
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips, desk
 from tools.simulate.clips import wait_until
 from tools.simulate.posed_camera import VALIDATION, PosedCamera, save_calibration
@@ -46,7 +46,7 @@ def lab(display, tmp_path_factory):
     with PosedCamera(folder / "camera") as camera, obeying(display, folder) as (run, do):
         do(f"open_window('pix'), launch({settings}, 'hub'), reset_clock()")
         yield SimpleNamespace(
-            folder=folder, camera=camera, run=run, do=do, part=lambda n="": Recording(folder / f"out_1{n}")
+            folder=folder, camera=camera, run=run, do=do, part=lambda n="": RecordingFolder(folder / f"out_1{n}")
         )
 
 
@@ -207,10 +207,10 @@ def test_a_tracker_that_already_runs_is_used_by_name_and_left_running(lab, monke
     monkeypatch.setattr("tempfile.tempdir", str(lab.folder))
     with rtgaze.start(lab.camera.path, calibration=lab.folder / "calibration.npz", name="booth") as running:
         lab.do("launch({'tracker': 'booth', 'folder': 'second', 'video': True}), tracker.setRecordingState(True)")
-        wait_until(lambda: lab.do("tracker.getPosition()") and len(Recording(lab.folder / "second").samples()))
+        wait_until(lambda: lab.do("tracker.getPosition()") and len(RecordingFolder(lab.folder / "second").samples()))
         lab.do("hub.quit()")
         assert (running.status().recording, running.status().screen) == (None, SCREEN)
-    assert len(list(Recording(lab.folder / "second").pictures())) > 0
+    assert len(list(RecordingFolder(lab.folder / "second").pictures())) > 0
 
 
 def test_a_wrong_setting_stops_the_experiment_with_its_name(lab):

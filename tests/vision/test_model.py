@@ -17,7 +17,7 @@ from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline import store
 from rtgaze.offline.process import Request, output_folder, process
-from rtgaze.recording.recording import Recording
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.vision import other_network, runtime
 from rtgaze.vision.model import Model, load_model
 from tools.score import protocols
@@ -58,7 +58,7 @@ def recorded(models, clip, tmp_path_factory):
 
 @pytest.fixture
 def recording(recorded, tmp_path):
-    return Recording(shutil.copytree(recorded, tmp_path / "out"))
+    return RecordingFolder(shutil.copytree(recorded, tmp_path / "out"))
 
 
 def test_the_real_mpiigaze_follows_real_eyes_before_any_calibration(models):

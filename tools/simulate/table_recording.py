@@ -14,10 +14,10 @@ from rtgaze.core.settings import Settings
 from rtgaze.offline.outputs import find_events
 from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs
 from rtgaze.recording import layout
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, Labels, Manifest, MarkerRow, Summary, TargetRow
-from rtgaze.recording.recording import Recording
-from rtgaze.recording.rows import TableWriter
+from rtgaze.recording.tables import TableWriter
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 CAMERA = SourceInfo(kind="file", name="none", width_px=640, height_px=480, fps=30, codec="none", timestamps="file")
@@ -89,7 +89,7 @@ def add_model(folder: Path, model: str, samples: pd.DataFrame) -> None:
         settings=Settings(),
         device="cpu",
         inputs="",
-        fitted_on=calibration_inputs(Recording(folder)),
+        fitted_on=calibration_inputs(RecordingFolder(folder)),
         events="clustering",
         replay=False,
         samples=len(samples),
@@ -103,7 +103,7 @@ def add_model(folder: Path, model: str, samples: pd.DataFrame) -> None:
 
 def _write_tracked(recording: Path, folder: Path, samples: pd.DataFrame) -> None:
     samples.to_csv(folder / layout.SAMPLES, index=False)
-    find_events(Recording(recording), samples, "clustering").to_csv(folder / layout.EVENTS, index=False)
+    find_events(RecordingFolder(recording), samples, "clustering").to_csv(folder / layout.EVENTS, index=False)
 
 
 def four_pictures(trials: int, rate_hz: float = 30, seed: int = 0) -> tuple[pd.DataFrame, list[tuple[float, str]]]:

@@ -1,7 +1,8 @@
 """Read a recording folder, whether its run ended cleanly or was killed."""
 
+import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -15,21 +16,20 @@ from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.decode import BLACK, MAX_PIXELS, decode, open_video, packets
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.files import LOCK, UNFINISHED, locked, refuse_newer
+from rtgaze.core.files import DRAFT, LOCK, UNFINISHED, locked, refuse_newer
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.targets import BLOCK_KINDS, Target
 from rtgaze.recording import layout
 from rtgaze.recording.intact import intact_packets
 from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, TargetRow
-from rtgaze.recording.rows import plain_text
-from rtgaze.recording.whole_tables import parse_table, whole_rows
+from rtgaze.recording.tables import parse_table, plain_text, whole_rows
 
 LOCK_WAIT_S = 0.5  # another command may only be looking, as this one is
 MAX_HOURS = 48
 MAX_TABLE_BYTES = 2 * 10**9  # that many hours of samples at 30 Hz
 
 
-class Recording:
+class RecordingFolder:
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
         if self.folder.name.endswith(UNFINISHED):
@@ -176,3 +176,38 @@ class Recording:
 
     def _damaged(self, name: str) -> RtgazeError:
         return RtgazeError(f"{self.folder / name} is damaged. Restore it from a copy.")
+
+
+SIGNS = {layout.MANIFEST, layout.FRAMES, layout.CHECKS}  # any two make a recording
+SYSTEM_FOLDERS = ("lost+found", "$RECYCLE.BIN", "System Volume Information", "__MACOSX")
+
+
+def find_recordings(paths: Sequence[Path]) -> list[Path]:
+    """Each path is a recording, or a folder with recordings anywhere below it. Links are followed."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not (folders := list(_below(path, set())) if path.is_dir() else []):
+            raise RtgazeError(f"There is no recording in {path}. Give a folder that `rtgaze record` made.")
+        for folder in folders:
+            found.setdefault(folder.resolve(), folder)
+    return list(found.values())
+
+
+def _below(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in visited:
+        return
+    visited.add(real)
+    try:
+        with os.scandir(folder) as entries:
+            is_folder = {entry.name: entry.is_dir() for entry in entries}
+    except PermissionError:  # as another user's recording is
+        yield folder
+        return
+    if real.name.endswith(UNFINISHED):
+        yield from [folder] * os.path.exists(folder / DRAFT / layout.VIDEO)  # noqa: PTH110 (it never raises)
+        return
+    if len(SIGNS & is_folder.keys()) > 1:
+        yield folder
+    for name in sorted(filter(is_folder.get, is_folder)):
+        if not name.startswith(".") and name not in SYSTEM_FOLDERS:
+            yield from _below(folder / name, visited)
