@@ -34,7 +34,9 @@ HELD = 2  # the second is predicted from the first, as most frames of a recordin
 
 def through_encoder(files: pd.Series, path: Path) -> list[np.ndarray]:
     camera: Any = SimpleNamespace(
-        keepable=False, info=SimpleNamespace(fps=30), stream=SimpleNamespace(width=640, height=480)
+        keepable=False,
+        info=SimpleNamespace(fps=30),
+        stream=SimpleNamespace(codec_context=SimpleNamespace(width=640, height=480)),
     )
     writer = VideoWriter(path, camera)
     for number, file in enumerate(files.repeat(HELD)):

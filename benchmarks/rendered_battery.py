@@ -46,8 +46,9 @@ def filmed(seed: int) -> Path:
     plan, film = plan_of(SHORT, write_pictures(folder / STIMULI), seed), Film(seed, SCREEN)
     with av.open(str(folder / "video.mp4"), "w") as container:
         stream = container.add_stream("libx264", REFRESH_HZ // REFRESHES_PER_FRAME, {"crf": "17", "preset": "veryfast"})
-        stream.width, stream.height = film.camera.width_px, film.camera.height_px
-        stream.codec_context.thread_count = 1
+        codec = stream.codec_context
+        codec.width, codec.height = film.camera.width_px, film.camera.height_px
+        codec.thread_count = 1
 
         def shoot(state: State) -> None:
             image, _ = film.step(state.time_s, None)

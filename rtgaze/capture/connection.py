@@ -41,7 +41,7 @@ class Connection:
             container.close()
             raise RtgazeError(f"The camera ({name}) sends no frames. Check its cable, and start again.")
         driver_time, packet = first
-        self.stream.thread_count = 1
+        self.stream.codec_context.thread_count = 1
         decode(self.stream, packet)  # later frames may build on it
         by_driver = STAMPING_INPUT in container.format.name and 0 <= local_clock() - driver_time < 10
         codec = self.stream.codec_context

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -17,6 +18,8 @@ MILLISECOND = Fraction(1, 1000)
 BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")  # what a blank frame shows
 MAX_PIXELS = 4096 * 4096  # of a frame
 LIMIT = {"max_pixels": str(MAX_PIXELS)}  # a small file can hold frames that fill the memory
+# Before version 19, PyAV must be told to accept a file whose tags are not UTF-8.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
@@ -26,7 +29,7 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
     try:
         # The whitelist keeps a playlist from sending FFmpeg to the network.
         options = {"protocol_whitelist": "file", "fflags": "+genpts"}
-        container = av.open(f"file:{path}", options=LIMIT, container_options=options, metadata_errors="replace")
+        container = av.open(f"file:{path}", options=LIMIT, container_options=options, **ANY_TAGS)
     except av.FFmpegError as error:
         raise RtgazeError(f"{path} cannot be read as a video ({error.strerror}). {remedy}") from error
     if not container.streams.video or container.streams.video[0].codec_context is None:
@@ -34,7 +37,7 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
         raise RtgazeError(f"{path} holds no video that can be decoded. {remedy}")
     stream = container.streams.video[0]
     stream.codec_context.options = dict(LIMIT)
-    stream.thread_count = 1  # more threads hold frames back
+    stream.codec_context.thread_count = 1  # more threads hold frames back
     return container, stream
 
 

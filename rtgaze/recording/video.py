@@ -23,12 +23,12 @@ class VideoWriter:
         if self._encodes:
             rate = Fraction(source.info.fps).limit_denominator(1001)
             self._stream = self._container.add_stream("libx264", rate=rate, options=X264)
-            width, height = source.stream.width, source.stream.height
-            self._stream.width, self._stream.height = width, height
-            self._stream.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+            width, height = source.stream.codec_context.width, source.stream.codec_context.height
+            self._stream.codec_context.width, self._stream.codec_context.height = width, height
+            self._stream.codec_context.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
             self._stream.codec_context.time_base = MILLISECOND
             self._stream.codec_context.gop_size = round(2 * source.info.fps)
-            self._stream.thread_count = 1
+            self._stream.codec_context.thread_count = 1
         else:
             self._stream = self._container.add_stream_from_template(source.stream, opaque=True)
         self._stream.time_base = MILLISECOND
@@ -44,13 +44,17 @@ class VideoWriter:
     def write_frame(self, frame: Frame) -> None:
         stream = self._stream
         picture = frame.picture
-        if not same_shape((picture.width, picture.height), (stream.width, stream.height)):  # as `ImageMaker` has it
-            picture = av.VideoFrame.from_ndarray(np.zeros((stream.height, stream.width, 3), np.uint8), format="bgr24")
+        if not same_shape(
+            (picture.width, picture.height), (stream.codec_context.width, stream.codec_context.height)
+        ):  # as `ImageMaker` has it
+            picture = av.VideoFrame.from_ndarray(
+                np.zeros((stream.codec_context.height, stream.codec_context.width, 3), np.uint8), format="bgr24"
+            )
         picture = self._reformatter.reformat(
             picture,
-            stream.width,
-            stream.height,
-            stream.pix_fmt,
+            stream.codec_context.width,
+            stream.codec_context.height,
+            stream.codec_context.pix_fmt,
             dst_colorspace=Colorspace.ITU601,
             dst_color_range="MPEG",
             threads=1,

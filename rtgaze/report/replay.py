@@ -38,7 +38,7 @@ def write_replay(source: Source, areas: AreaTable | None, path: Path, times_s: I
     drawn, backdrop = list[Shape](), blank
     with av.open(f"file:{path}", "w") as container:
         stream = container.add_stream("libx264", RATE_HZ, {"crf": "23", "preset": "ultrafast"})
-        stream.height, stream.width = blank.shape[:2]
+        stream.codec_context.height, stream.codec_context.width = blank.shape[:2]
         for time_s in times_s:
             caption, shapes = stimuli.at(time_s)
             if shapes != drawn:

@@ -138,8 +138,9 @@ def film(seed: int, duration_s: float, video: Path, poor_share: float) -> pd.Dat
     participant, rows, before_deg, blinking = conversation.participant, [], np.zeros(2), False
     with av.open(str(video), "w") as container:
         stream = container.add_stream("libx264", RATE_HZ, {"crf": str(crf), "preset": "ultrafast"})
-        stream.width, stream.height = conversation.camera.width_px, conversation.camera.height_px
-        stream.codec_context.thread_count = 1
+        codec = stream.codec_context
+        codec.width, codec.height = conversation.camera.width_px, conversation.camera.height_px
+        codec.thread_count = 1
         for frame in range(round(duration_s * RATE_HZ)):
             image, state = conversation.next_frame(frame / RATE_HZ)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))

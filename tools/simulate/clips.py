@@ -39,8 +39,8 @@ def write_video(path, images, codec="libx264", pix_fmt="yuv420p", times_ms=None,
     with av.open(str(path), "w", format=container_format) as container:
         defaults = {"crf": "18", "preset": "ultrafast"} if codec == "libx264" else {"b": "8M"}
         stream = container.add_stream(codec, 30, defaults | options)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
+        stream.codec_context.pix_fmt = pix_fmt
         if times_ms is not None:
             stream.codec_context.time_base = Fraction(1, 1000)
         for number, image in enumerate(images):

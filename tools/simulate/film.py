@@ -93,8 +93,9 @@ class Film:
         rows, shown_s = [], 0.0
         with av.open(str(video), "w") as container:
             stream = container.add_stream("libx264", RATE_HZ, {"crf": str(crf), "preset": preset})
-            stream.width, stream.height = self.camera.width_px, self.camera.height_px
-            stream.codec_context.thread_count = 1  # The output would depend on the number of cores.
+            codec = stream.codec_context
+            codec.width, codec.height = self.camera.width_px, self.camera.height_px
+            codec.thread_count = 1  # The output would depend on the number of cores.
             for frame, (image, state) in enumerate(self.frames(script)):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
                 cue, before = script[frame], script[max(frame - 1, 0)]
