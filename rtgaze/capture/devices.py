@@ -1,6 +1,8 @@
 """Find and open cameras, through each system's FFmpeg input."""
 
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +26,23 @@ def input_format() -> str:
     return INPUTS.get(sys.platform, "v4l2")
 
 
+def _listing(address: str, **options: str) -> str:
+    """What FFmpeg logs when it is asked to open `address` with options that make it print a list and give up."""
+    level = av.logging.get_level()
+    av.logging.set_level(av.logging.INFO)
+    try:
+        with av.logging.Capture() as log, suppress(av.FFmpegError):
+            av.open(address, format=input_format(), container_options=options).close()
+    finally:
+        av.logging.set_level(level)
+    return "".join(message for _, _, message in log)
+
+
 def list_cameras() -> list[Device]:
+    if input_format() == "dshow":  # FFmpeg's own enumeration fails on a computer that has no microphone
+        listed = re.findall(r'"(.*)" \((.*)\)\n +Alternative name "(.*)"', _listing("", list_devices="1"))
+        named = [(name, f"video={address}") for name, kinds, address in listed if kinds != "audio"]
+        return [Device(number, *camera) for number, camera in enumerate(named)]
     try:
         found = av.enumerate_input_devices(input_format())
     except (av.FFmpegError, OSError):  # Linux without the video subsystem
@@ -39,8 +57,7 @@ def list_cameras() -> list[Device]:
         # A USB camera has a second node of the same name, which carries no pictures.
         parts = [(node.name, (SYSFS / f"video{node.number}" / "device").resolve()) for node in nodes]
         return [node for index, node in enumerate(nodes) if parts[index] not in parts[:index]]
-    prefix = "video=" if input_format() == "dshow" else ""
-    return [Device(number, d.description, prefix + d.name) for number, d in enumerate(cameras)]
+    return [Device(number, d.description, d.name) for number, d in enumerate(cameras)]
 
 
 def find_camera(wanted: str) -> Device:

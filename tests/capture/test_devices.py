@@ -18,8 +18,8 @@ def listed(monkeypatch, system, *found):
 
 def test_a_camera_is_found_by_number_or_by_part_of_its_name(monkeypatch):
     found = [("@mic", "Microphone", ["audio"]), ("@a", "Laptop Camera", ["video"]), ("@b", "USB Camera", ["video"])]
-    listed(monkeypatch, "dshow", *found)
-    assert devices.find_camera("1").address == devices.find_camera("usb").address == "video=@b"
+    listed(monkeypatch, "avfoundation", *found)
+    assert devices.find_camera("1").address == devices.find_camera("usb").address == "@b"
     with pytest.raises(RtgazeError, match="2 cameras match"):
         devices.find_camera("camera")
     with pytest.raises(RtgazeError, match=r"no camera 2.*rtgaze doctor"):
