@@ -19,8 +19,8 @@ from rtgaze.demo import TARGETS, VIDEO
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.offline import process
 from rtgaze.offline.store import INDEX, RECORDS
-from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
-from rtgaze.procedures.battery.plan import SHORT
+from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures
+from rtgaze.procedures.battery.tasks import SHORT
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.intact import checksums

@@ -14,19 +14,18 @@ import av
 import pandas as pd
 from pylsl import local_clock
 
-from rtgaze.analysis.overview import flagged_blinks
+from rtgaze.analysis.source import flagged_blinks
 from rtgaze.analysis.study import analyze
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import make_tracker, open_inputs
 from rtgaze.core.screen import Screen
 from rtgaze.live.tracker import RecordingPlan
 from rtgaze.offline.process import process
-from rtgaze.procedures.battery.pictures import STIMULI, copy_pictures, list_pictures
-from rtgaze.procedures.battery.plan import SHORT
-from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS
-from rtgaze.recording.folder import RecordingFolder
+from rtgaze.procedures.battery.stimuli import STIMULI, copy_pictures, list_pictures
+from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS, SHORT
 from rtgaze.recording.layout import PROCESSED, Labels
-from rtgaze.report.write import write_analysis
+from rtgaze.recording.folder import RecordingFolder
+from rtgaze.report.analyze import write_analysis
 from rtgaze.vision.estimator import model_id
 from tools.simulate.participant import State
 from tools.simulate.people import cohort_folder

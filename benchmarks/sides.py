@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.sides import sides
+from rtgaze.analysis.looks import sides
 from rtgaze.core.screen import Screen
 from rtgaze.gaze.sampler import GazeMap, Sampler
 from tools.score.contenders import Rtgaze

@@ -4,8 +4,8 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from rtgaze.procedures.battery.pictures import STIMULI
-from rtgaze.procedures.battery.plan import SHORT
+from rtgaze.procedures.battery.stimuli import STIMULI
+from rtgaze.procedures.battery.tasks import SHORT
 from tools.simulate.participant import Participant
 from tools.simulate.table_recording import SCREEN, noisy_samples, write_recording
 from tools.simulate.virtual_battery import Sitting, plan_of, write_pictures

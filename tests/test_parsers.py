@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rtgaze import Calibration, RtgazeError, Screen
-from rtgaze.analysis.area_table import AreaTable
-from rtgaze.analysis.battery_log import presentations, read_battery_log
+from rtgaze.analysis.areas import AreaTable
+from rtgaze.analysis.battery import presentations, read_battery_log
 from rtgaze.analysis.trials import Trial, cut_trials
 from rtgaze.cli.import_table import read_imports
 from rtgaze.cli.options import colour

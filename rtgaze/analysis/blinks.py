@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.windows import beside, cut
+from rtgaze.analysis.trials import beside, cut
 from rtgaze.events.blink_change_points import find_blinks
 from rtgaze.gaze.quality import data_loss
 

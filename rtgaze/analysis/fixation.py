@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from rtgaze.analysis.windows import beside, cut, median_place
+from rtgaze.analysis.trials import beside, cut, median_place
 from rtgaze.core.screen import Screen
 from rtgaze.gaze.quality import bcea_deg2, data_loss, known, rms_deg, std_deg
 

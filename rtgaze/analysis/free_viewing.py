@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from rtgaze.analysis.windows import beside, cut
+from rtgaze.analysis.trials import beside, cut
 from rtgaze.core.screen import Box
 from rtgaze.events.clustering import cluster_fixations
 from rtgaze.gaze.quality import data_loss

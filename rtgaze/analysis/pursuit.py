@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.windows import beside, cut
+from rtgaze.analysis.trials import beside, cut
 from rtgaze.events.pursuit import pursuit_change_points, pursuit_onset, smooth
 from rtgaze.gaze.quality import data_loss
 

@@ -1,40 +1,67 @@
 """From recordings to the tables of a study: their own, stacked, and those that pool them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from rtgaze.analysis.battery import picture_box, picture_path, read_reference
-from rtgaze.analysis.exclusions import DEFAULT_RULES, Rules, kept
-from rtgaze.analysis.experiment import Design
-from rtgaze.analysis.looks import TOTALS, with_proportion
+from rtgaze.analysis import battery
+from rtgaze.analysis.areas import AreaTable, least_width
+from rtgaze.analysis.battery import (
+    battery_tables,
+    picture_box,
+    picture_path,
+    read_battery_log,
+    read_reference,
+)
+from rtgaze.analysis.choices import EXCLUSION_COLUMNS, Choices, Exclusion, kept
+from rtgaze.analysis.groups import nested_mean
+from rtgaze.analysis.looks import SIDES, TOTALS, experiment_tables, side_tables, with_proportion
 from rtgaze.analysis.saliency import compare_maps
-from rtgaze.analysis.scores import breakdowns, group_tables, participant_scores
-from rtgaze.analysis.source import LIVE, Source, named, sources_of
-from rtgaze.analysis.source_tables import LABELS, TRIAL_TABLES, source_tables
+from rtgaze.analysis.source import (
+    LIVE,
+    Source,
+    check_tables,
+    describe,
+    flagged_blinks,
+    placed_fixations,
+    sources_of,
+)
+from rtgaze.analysis.trials import find_trials
 from rtgaze.core.errors import RtgazeError, naming
 from rtgaze.recording.folder import RecordingFolder
 
 LISTED = 8
-NO_DESIGN = Design()
+LABELS = ["recording", "participant", "model"]
+TRIAL_TABLES = (*(task.table for task in battery.TASKS), "trials")
+LATENCIES = ("first_fixation_s", "looking_at_onset", "onset_s", "change_point_onset_s", "latency_s", "pursuit_lag_s")
 
 
-@dataclass
-class Analysis:
-    """`tables` holds none that is empty. `examples` has one source for each model, for figures of raw traces."""
+@dataclass(repr=False)
+class Results:
+    """The tables of a study, with what they were made from.
 
-    design: Design
-    rules: Rules
+    Attributes:
+        choices: The options.
+        areas: The table of areas, if one was given.
+        folders: Each recording's folder, by its name.
+        tables: The tables by name. None of them is empty.
+        examples: One recording for each model, for the figures that show single samples.
+        failures: Why a recording could not be analysed, by its name.
+        notes: What a reader of the results should know.
+    """
+
+    choices: Choices
+    areas: AreaTable | None
+    folders: dict[str, Path]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    folders: dict[str, Path] = field(default_factory=dict)
     examples: dict[str, Source] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def note(self, text: str) -> None:
+        """Add a note, unless it is there already."""
         if text not in self.notes:
             self.notes.append(text)
 
@@ -50,15 +77,18 @@ class Analysis:
         return table[(table["model"] == model) & (table["recording"] == self.examples[model].name)]
 
 
-def analyze(folders: Sequence[Path], design: Design = NO_DESIGN, rules: Rules = DEFAULT_RULES) -> Analysis:
-    """A recording that cannot be analysed is listed in `failures`, unless it is true of them all."""
-    analysis = Analysis(design, rules, folders=named(folders))
+def measure_study(analysis: Results) -> None:
+    """Fill in the results for their `folders`. A recording that cannot be analysed is listed in `failures`.
+
+    Raises:
+        RtgazeError: No recording can be analysed, or the choices need markers that none has.
+    """
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     merits: dict[str, tuple[int, int]] = {}
     for name, folder in analysis.folders.items():
         try:
             sources = sources_of(RecordingFolder(folder), name)
-            results = [(source, source_tables(source, design, rules, analysis.note)) for source in sources]
+            results = [(source, _source_tables(source, analysis)) for source in sources]
         except RtgazeError as error:
             analysis.failures[name] = naming(folder, error)
             continue
@@ -77,11 +107,10 @@ def analyze(folders: Sequence[Path], design: Design = NO_DESIGN, rules: Rules = 
     _note_small_areas(analysis)
     analysis.tables = {name: table for name, table in tables.items() if len(table)}
     if LIVE in analysis.examples and len(analysis.examples) > 1:
-        analysis.note("Processed and live recordings are summarised apart. Run `rtgaze process` on all to pool them.")
-    return analysis
+        analysis.note("Processed and live recordings are summarised apart. Run `rtgaze.process` on all to pool them.")
 
 
-def _note_small_areas(analysis: Analysis) -> None:
+def _note_small_areas(analysis: Results) -> None:
     if "areas" not in analysis.tables:
         return
     areas = analysis.tables["areas"]
@@ -97,19 +126,22 @@ def _note_small_areas(analysis: Analysis) -> None:
         analysis.note("Where accuracy was not measured, it is not known whether the areas are large enough.")
 
 
-def _study_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
+def _study_tables(analysis: Results) -> dict[str, pd.DataFrame]:
     tables = analysis.tables
-    made = {"exclusions": _exclusions(analysis), "saliency": _saliency(analysis), "scores": participant_scores(tables)}
-    made |= breakdowns(tables)
-    if len(made["scores"]):
-        made |= group_tables(made["scores"])
+    made = {"exclusions": _exclusions(analysis), "saliency": _saliency(analysis), **battery.study_tables(tables)}
+    if "role_measures" in tables:
+        # Missing latencies stay out of the mean, and `fixated` counts the others.
+        by_role = kept(tables["role_measures"]).groupby(["participant", "model", "condition", "role"])
+        counts = {"trials": by_role["dwell_s"].count(), "fixated": by_role["first_fixation_s"].count()}
+        means = by_role[["dwell_s", "dwell_share", "fixations", "first_fixation_s"]].mean()
+        made["area_means"] = means.assign(**counts).reset_index()
     if "looks" in tables:
         keys = ["participant", "model", "condition", "role", "time_s"]
         made["looks"] = with_proportion(tables["looks"].groupby(keys)[list(TOTALS)].sum().reset_index())
     return made
 
 
-def _saliency(analysis: Analysis) -> pd.DataFrame:
+def _saliency(analysis: Results) -> pd.DataFrame:
     """Each picture's fixations, pooled over participants, against its reference map."""
     rows = []
     for model in analysis.examples:
@@ -124,29 +156,111 @@ def _saliency(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _exclusions(analysis: Analysis) -> pd.DataFrame:
-    rows = [{"recording": name, "table": "recordings", "reason": why} for name, why in analysis.failures.items()]
-    for name in ("recordings", *TRIAL_TABLES):
-        table = analysis.tables.get(name, pd.DataFrame(columns=["excluded"]))
-        own = table[[bool(why) and not why.startswith("its recording") for why in table["excluded"]]]
-        rows += (
-            own.filter([*LABELS, "trial", "start"]).assign(table=name, reason=own.get("excluded")).to_dict("records")
-        )
-    return pd.DataFrame(rows, columns=[*LABELS, "table", "trial", "start", "reason"], dtype=object).drop_duplicates()
+def _exclusions(analysis: Results) -> pd.DataFrame:
+    rows = [
+        {"recording": name, "table": "recordings", "code": "unreadable", "reason": why}
+        for name, why in analysis.failures.items()
+    ]
+    for name in filter(analysis.tables.__contains__, ("recordings", *TRIAL_TABLES)):
+        own = analysis.tables[name].query("exclusion_code not in ('', 'recording')")
+        listed = own.filter([*LABELS, "trial", "start"])
+        rows += listed.assign(table=name, code=own["exclusion_code"], reason=own["excluded"]).to_dict("records")
+    return pd.DataFrame(rows, None, [*LABELS, "table", "trial", "start", "code", "reason"], object).drop_duplicates()
 
 
-def _require_trials(analysis: Analysis) -> None:
-    tables, design = analysis.tables, analysis.design
-    if (design.areas or design.onset) and "trials" not in tables:
+def _require_trials(analysis: Results) -> None:
+    tables, onset = analysis.tables, analysis.choices.onset
+    if (analysis.areas or onset) and "trials" not in tables:
         raise RtgazeError(
-            "No marker starts a trial. Send `trial 1` and so on, on LSL's clock, or leave out --areas and --onset."
+            "No marker starts a trial. Send `trial 1` and so on, on LSL's clock, or leave out `areas=` and `onset=`."
         )
-    if design.onset and tables["trials"]["onset"].isna().all():
-        raise RtgazeError(f"No trial has the marker '{design.onset}'. Give --onset a text from markers.csv.")
+    if onset and tables["trials"]["onset"].isna().all():
+        raise RtgazeError(f"No trial has the marker '{onset}'. Give `onset=` a text from markers.csv.")
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     columns = list(dict.fromkeys(name for table in tables for name in table))
     # Without its empty columns, as pandas 2 warns of their type.
     table = pd.concat([t.dropna(axis=1, how="all") for t in tables], ignore_index=True).reindex(columns=columns)
-    return table.fillna({"excluded": ""})
+    return table.fillna(dict.fromkeys(EXCLUSION_COLUMNS, ""))
+
+
+def _source_tables(source: Source, analysis: Results) -> dict[str, pd.DataFrame]:
+    """All the tables of one recording and model, each with the `LABELS`."""
+    choices, note = analysis.choices, analysis.note
+    for remark in source.remarks:
+        note(remark)
+    events = source.events(choices.events)
+    fixations = placed_fixations(events)
+    tables = {
+        **check_tables(source),
+        "events": events,
+        "fixations": fixations,
+        "blinks": flagged_blinks(source.samples),
+    }
+    if "start" in set((log := read_battery_log(source.markers))["task"]):
+        tables |= battery_tables(source, log, choices)
+        if "end" not in set(log["task"]):
+            note(f"The battery in {source.name} was cut short, and is analysed as far as it went.")
+    if trials := find_trials(source.markers, source.samples["time"].iloc[-1]):
+        tables |= experiment_tables(source, trials, fixations, analysis.areas, choices)
+        if analysis.areas and (ignored := analysis.areas.ignored_columns(trials)):
+            note(f"Columns of the areas table that no trial has as a variable: {', '.join(ignored)}.")
+    elif analysis.areas or choices.onset:
+        note(f"{source.name} has no trial markers, and so no looks.")
+
+    if source.samples["raw_x"].isna().all():
+        tables |= _uncalibrated(source, tables.get("trials"), choices)
+    if source.recording.manifest.offset_estimated:
+        note("An estimated clock offset holds the reaction time, so latencies and looks over time are left out.")
+        tables = {
+            name: table.assign(**{c: float("nan") for c in LATENCIES if c in table})
+            for name, table in tables.items()
+            if name != "looks"
+        }
+
+    looking = [table for name, table in tables.items() if name in TRIAL_TABLES and name != "blink_trials"]
+    spans = pd.DataFrame([span for table in looking for span in _spans(table)])
+    row = describe(source, spans.drop_duplicates())
+    row["events"] = choices.events or source.detector
+    if "fixation" in tables and len(targets := kept(tables["fixation"])):
+        measures = ("accuracy_deg", "rms_deg", "std_deg", "filtered_rms_deg")
+        means = nested_mean(targets, measures, ["excluded"], ["trial"]).iloc[0]
+        row |= {**means[list(measures)], "accuracy_px": float("nan"), "measured_by": "fixation task"}
+    exclusion = choices.judge_recording(row["rate_hz"], row["face_missing"])
+    if "areas" in tables:
+        tables["areas"]["too_small"] = _too_small(tables["areas"], row)
+    if exclusion.exclusion_code:
+        tables.pop("looks", None)
+        inherited = Exclusion("recording", f"its recording: {exclusion.excluded}")
+        tables = {name: table.assign(**inherited._asdict()) for name, table in tables.items()}
+    tables["recordings"] = pd.DataFrame([row | exclusion._asdict()])
+    labels = dict(zip(LABELS, (source.name, source.participant, source.model), strict=True))
+    return {name: table.assign(**labels)[[*LABELS, *table]] for name, table in tables.items()}
+
+
+def _uncalibrated(source: Source, trials: pd.DataFrame | None, choices: Choices) -> dict[str, pd.DataFrame]:
+    screen = source.recording.manifest.screen
+    if trials is None:
+        return side_tables(source.samples, screen, pd.DataFrame())
+    timed = trials[trials["onset"] < trials["stop"]]
+    spans = timed.drop(columns=["start", "data_loss", *EXCLUSION_COLUMNS]).rename(columns={"onset": "start"})
+    tables = side_tables(source.samples, screen, spans)
+    # No trial has screen gaze, so only time beyond the frames is lost.
+    covered_s = (totals := tables["uncalibrated_totals"])[[f"{side}_s" for side in SIDES]].sum(axis=1)
+    timed = choices.judge_trials(
+        timed.assign(data_loss=(1 - covered_s / (totals["stop"] - totals["start"])).round(6).abs())
+    )
+    trials = pd.concat([timed, trials.drop(timed.index)]).sort_index()
+    return tables | {"trials": trials, "uncalibrated_totals": totals.assign(**timed[EXCLUSION_COLUMNS])}
+
+
+def _spans(table: pd.DataFrame) -> list[dict[str, float]]:
+    return table.loc[table["start"] < table["stop"], ["start", "stop"]].to_dict("records")
+
+
+def _too_small(areas: pd.DataFrame, recording: dict) -> pd.Series:
+    """1 or 0, and NaN where accuracy was not measured."""
+    ratio = areas["narrowest_deg"] / least_width(recording["accuracy_deg"], recording["std_deg"])
+    ratio = ratio.fillna(areas[["width", "height"]].min(axis=1) / least_width(recording["accuracy_px"]))
+    return (ratio < 1).astype(float).where(ratio.notna())

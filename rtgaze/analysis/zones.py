@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.windows import beside, cut, median_place
+from rtgaze.analysis.trials import beside, cut, median_place
 from rtgaze.core.screen import Box
 from rtgaze.gaze.quality import data_loss
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+import rtgaze
 from rtgaze.cli.options import EVENTS_HELP
 from rtgaze.core.settings import Detector
 
@@ -31,21 +32,14 @@ def analyze(
     """Write tables of measures and report.html, for a recording or a study."""
     from rich.progress import track
 
-    from rtgaze.analysis import study
-    from rtgaze.analysis.area_table import AreaTable
-    from rtgaze.analysis.exclusions import Rules
-    from rtgaze.analysis.experiment import Design
     from rtgaze.cli.console import plain_console
-    from rtgaze.recording.folder import find_recordings
-    from rtgaze.report.verdict import verdicts
-    from rtgaze.report.write import write_analysis
+    from rtgaze.report.methods import verdicts
 
     console = plain_console()
-    folders = find_recordings(paths)
-    design = Design(AreaTable(areas) if areas else None, onset, bin_ms / 1000, events)
-    analysis = study.analyze(folders, design, Rules(min_rate, max_missing))
-    report = write_analysis(
-        analysis,
+    analysis = rtgaze.analyze(
+        paths, areas=areas, onset=onset, bin_ms=bin_ms, min_rate=min_rate, max_missing=max_missing, events=events
+    )
+    report = analysis.save(
         out or (paths[0] / FOLDER if len(paths) == 1 else Path(FOLDER)),
         replay,
         lambda frames, name: track(frames, name, console=console, transient=True, disable=not console.is_terminal),

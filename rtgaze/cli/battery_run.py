@@ -17,11 +17,18 @@ from rtgaze.core.screen import Screen
 from rtgaze.display.speaker import Speaker
 from rtgaze.live.link import TrackerLink
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.procedures.battery.geometry import require_room
-from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures, read_pictures
-from rtgaze.procedures.battery.plan import FULL, MAX_TRIALS, SHORT, Plan, choose_tasks, latin_order
-from rtgaze.procedures.battery.session import battery
-from rtgaze.procedures.battery.tasks import BEEP_S, Beep
+from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures, read_pictures, require_room
+from rtgaze.procedures.battery.tasks import (
+    BEEP_S,
+    FULL,
+    MAX_TRIALS,
+    SHORT,
+    Beep,
+    Plan,
+    battery,
+    choose_tasks,
+    latin_order,
+)
 from rtgaze.procedures.scene import Interrupted, Procedure, play
 from rtgaze.procedures.setup import set_up
 from rtgaze.recording.layout import REUSED

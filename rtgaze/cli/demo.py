@@ -55,7 +55,7 @@ def demo(
 
 def _report(folder: Path) -> Path:
     from rtgaze.analysis.study import analyze
-    from rtgaze.report.write import write_analysis
+    from rtgaze.report.analyze import write_analysis
 
     analysis = analyze([folder])
     analysis.notes.append("This participant is synthetic: a rendered face. Real people are harder to track.")

@@ -15,8 +15,7 @@ from pyarrow import csv
 from scipy.ndimage import median_filter
 
 import rtgaze
-from rtgaze.analysis.overview import validations
-from rtgaze.analysis.source import Source
+from rtgaze.analysis.source import Source, validations
 from rtgaze.capture.source import Delay
 from rtgaze.core.errors import RtgazeError
 from rtgaze.gaze.quality import GAP, MAX_LOST_FRAMES, PERIOD_SAMPLES

@@ -21,7 +21,7 @@ from rtgaze.exchange.logs import Marker, read_markers, read_trials
 from rtgaze.exchange.offset import estimate_offset_s
 from rtgaze.offline.process import process
 from rtgaze.offline.results import PROVENANCE, digest
-from rtgaze.procedures.battery.pictures import copy_pictures, list_pictures
+from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures
 from rtgaze.recording import layout
 from rtgaze.recording.folder import MAX_HOURS, RecordingFolder
 from rtgaze.recording.intact import checksums

@@ -8,23 +8,6 @@ from pathlib import Path
 
 from rtgaze.core.errors import RtgazeError
 
-BATTERY_TEXTS = {
-    "battery_fixation": (
-        "Look at the middle of the target, and then press Space.\nKeep looking at it until it moves to another place."
-    ),
-    "battery_zones": "A pattern appears in one place after another.\nLook at it, and keep your eyes within it.",
-    "battery_viewing": "Look at the cross. When a picture appears, look at it as you like.",
-    "battery_pursuit": (
-        "Look at the dot, and then press Space.\nIt will soon start to move. Follow it closely with your eyes."
-    ),
-    "battery_blinks": "Look at the target. Blink once each time you hear a beep,\nand try not to blink in between.",
-    "battery_practice": "First, a short practice.",
-    "battery_begin": "That was the practice. Now the task begins.",
-    "battery_rest": "Rest your eyes for a moment. The same task comes again.",
-    "battery_end": "That was all. Thank you!",
-}
-
-
 MAX_CHARACTERS = 400  # more would run into the rest of the scene
 MAX_BYTES = 1_000_000  # far more than all texts need, so a longer file is not one of them
 TEXTS: Mapping[str, str] = {
@@ -72,8 +55,18 @@ TEXTS: Mapping[str, str] = {
     "precision_filtered": "Precision (RMS), filtered",
     "data_loss": "Data loss",
     "poor": "This is poor. It is best done again.",
-    **BATTERY_TEXTS,
+    "battery_practice": "First, a short practice.",
+    "battery_begin": "That was the practice. Now the task begins.",
+    "battery_rest": "Rest your eyes for a moment. The same task comes again.",
+    "battery_end": "That was all. Thank you!",
 }
+
+
+def all_texts() -> dict[str, str]:
+    """Return the `TEXTS` and the instruction of each battery task, which stands in the task's own record."""
+    from rtgaze.procedures.battery.tasks import INSTRUCTIONS  # here, since the tasks import this module
+
+    return {**TEXTS, **INSTRUCTIONS}
 
 
 def read_texts(path: Path) -> dict[str, str]:
@@ -93,16 +86,16 @@ def read_texts(path: Path) -> dict[str, str]:
     if not isinstance(given, dict):
         raise RtgazeError(f"{path} does not hold names with their texts. {remedy}")
     for name, text in given.items():
-        if name not in TEXTS:
-            near = get_close_matches(name[:40], TEXTS, 1)
+        if name not in all_texts():
+            near = get_close_matches(name[:40], all_texts(), 1)
             hint = f"Did you mean {near[0]!r}?" if near else remedy
             raise RtgazeError(f"{path}: there is no text named {name[:40]!r}. {hint}")
         if not isinstance(text, str) or len(text) > MAX_CHARACTERS or re.search(r"[\0\ud800-\udfff]", text):
             raise RtgazeError(f"{path}: {name!r} must be a quoted text of at most {MAX_CHARACTERS} characters.")
-    return {**TEXTS, **given}
+    return all_texts() | given
 
 
 def write_texts(path: Path) -> None:
     if path.exists():
         raise RtgazeError(f"{path} already exists. Choose another name.")
-    path.write_text(json.dumps(TEXTS, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(all_texts(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

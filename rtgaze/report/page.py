@@ -1,5 +1,6 @@
 """The report's page: from an analysis to one HTML text that needs no other file."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -7,15 +8,11 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import rtgaze
-from rtgaze.analysis.sides import SIDES
-from rtgaze.analysis.study import Analysis
-from rtgaze.report.battery_figures import battery_figures
-from rtgaze.report.methods import methods_paragraph
-from rtgaze.report.paper import FOOTNOTES, MEASURES, beside_the_paper
-from rtgaze.report.plots import Plot, styled
-from rtgaze.report.recording_figures import recording_figures
-from rtgaze.report.study_figures import looks_figure, z_figure
-from rtgaze.report.verdict import SCALE, recording_grade, verdicts
+from rtgaze.analysis.battery import SCORES
+from rtgaze.analysis.looks import SIDES
+from rtgaze.analysis.study import Results
+from rtgaze.report.figures import Plot, battery_figures, looks_figure, recording_figures, styled, z_figure
+from rtgaze.report.methods import SCALE, methods_paragraph, recording_grade, verdicts
 
 MAX_ROWS = 300  # of a table in the page
 MIXED_DELAYS = "The camera's delay was subtracted in some recordings only. Latencies in the others are longer by it."
@@ -73,6 +70,12 @@ PAIRS: Columns = {
     "df": ("df", "{}"),
     "p_holm": ("p (Holm)", "{:.2g}"),
 }
+FOOTNOTES = {
+    "¹": "The paper's samples cover 4 s, the picture and the cross after it, and lose their first and last cluster. "
+    "Ours cover the picture's 3 s and lose only the first.",
+    "²": "These depend on the pictures; CC and SIM also rise with the number of participants. The paper pooled 65 "
+    "people on 16 pictures of Judd et al. 2009. On its released data, our AUC is 0.67 / 0.69 / 0.73.",
+}
 
 
 @dataclass
@@ -84,7 +87,7 @@ class Section:
     plots: list[Plot] = field(default_factory=list)
 
 
-def render_page(analysis: Analysis, files: list[str]) -> str:
+def render_page(analysis: Results, files: list[str]) -> str:
     """`files` are those that are written beside it."""
     environment = Environment(loader=PackageLoader("rtgaze.report", "."), autoescape=True, undefined=StrictUndefined)
     with styled():
@@ -101,7 +104,7 @@ def render_page(analysis: Analysis, files: list[str]) -> str:
     )
 
 
-def _sections(analysis: Analysis) -> Iterator[Section]:
+def _sections(analysis: Results) -> Iterator[Section]:
     tables, recordings = analysis.tables, analysis.tables["recordings"]
     grades = [recording_grade(row) for row in recordings.itertuples()]
     delays = [
@@ -112,17 +115,15 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
     mixed = recordings["camera_delay_ms"].isna().nunique() > 1
     yield Section("Recordings", MIXED_DELAYS * mixed, [_texts(listed, RECORDINGS)])
     if "exclusions" in tables:
-        yield Section("Exclusions", str(analysis.rules), [_texts(tables["exclusions"], EXCLUSIONS)])
+        yield Section("Exclusions", analysis.choices.rules, [_texts(tables["exclusions"], EXCLUSIONS)])
     else:
-        yield Section("Exclusions", f"None. {analysis.rules}")
+        yield Section("Exclusions", f"None. {analysis.choices.rules}")
     if "summary" in tables:
         yield _paper(analysis)
     for model in analysis.examples:
         yield from _model_sections(analysis, model, f" ({model})" * (len(analysis.examples) > 1))
     if "anova" in tables:
-        labels = {name: measure.label.rstrip(" ¹²") for name, measure in MEASURES.items()} | {
-            "z": "All tasks, z-scored"
-        }
+        labels = {name: measure.label.rstrip(" ¹²") for name, measure in SCORES.items()} | {"z": "All tasks, z-scored"}
         anova, pairs = (tables[n].assign(measure=tables[n]["measure"].map(labels)) for n in ("anova", "paired_tests"))
         yield Section(
             "Models compared",
@@ -133,7 +134,7 @@ def _sections(analysis: Analysis) -> Iterator[Section]:
         )
 
 
-def _paper(analysis: Analysis) -> Section:
+def _paper(analysis: Results) -> Section:
     table = beside_the_paper(analysis.tables["summary"], analysis.tables.get("saliency"))
     return Section(
         "Beside the published values",
@@ -145,7 +146,7 @@ def _paper(analysis: Analysis) -> Section:
     )
 
 
-def _model_sections(analysis: Analysis, model: str, suffix: str) -> Iterator[Section]:
+def _model_sections(analysis: Results, model: str, suffix: str) -> Iterator[Section]:
     if len(means := analysis.kept("area_means", model)):
         by_role = means.groupby(["condition", "role"])
         counts = by_role[["trials", "fixated"]].sum().assign(participants=by_role.size())
@@ -185,3 +186,28 @@ def _texts(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
             for name, (heading, form) in columns.items()
         }
     )
+
+
+def beside_the_paper(summary: pd.DataFrame, saliency: pd.DataFrame | None) -> pd.DataFrame:
+    """A table of texts: each model's mean with its quartiles, and the published values."""
+    people = summary.groupby("model", sort=False)["n"].max()
+    cells = {
+        (row.measure, row.model): _cell(row.measure, row.mean, *(row.q1, row.q3) * (row.n > 1))
+        + f", n\xa0=\xa0{row.n}" * int(row.n < people[row.model])
+        for row in summary.itertuples()
+    }
+    for model, own in () if saliency is None else saliency.groupby("model"):
+        cells |= {(f"pooled_{name}", model): _cell(f"pooled_{name}", own[name].mean()) for name in ("cc", "sim")}
+    models = people.index
+    rows = [
+        [measure.label, *(cells.get((name, model), "") for model in models), *measure[2:5]]
+        for name, measure in SCORES.items()
+        if any((name, model) in cells for model in models)
+    ]
+    ours = [f"Here: {model}, n\xa0=\xa0{people[model]}" for model in models]
+    return pd.DataFrame(rows, columns=["Measure", *ours, "The paper's webcams", "Pupil Core", "EyeLink 1000"])
+
+
+def _cell(name: str, mean: float, *quartiles: float) -> str:
+    middle, *ends = (f"{SCORES[name].scale * value:.{SCORES[name].decimals}f}" for value in (mean, *quartiles))
+    return "" if math.isnan(mean) else middle + f"\xa0({'–'.join(ends)})" * bool(ends)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rtgaze.analysis.area_table import AreaTable
+from rtgaze.analysis.areas import AreaTable
 from rtgaze.analysis.trials import Trial
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen

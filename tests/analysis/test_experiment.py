@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.area_table import AreaTable
-from rtgaze.analysis.areas import Area
-from rtgaze.analysis.experiment import Design
+from rtgaze.analysis.areas import Area, AreaTable
+from rtgaze.analysis.choices import Design
 from rtgaze.analysis.looks import looks_over_time
 from rtgaze.analysis.study import analyze
 from rtgaze.core.check import Check

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.overview import describe
-from rtgaze.analysis.source import sources_of
+from rtgaze.analysis.source import describe, sources_of
 from rtgaze.analysis.zones import measure_zones
 from rtgaze.exchange.bids import regular
 from rtgaze.recording import layout

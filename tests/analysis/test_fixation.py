@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 
 from rtgaze.analysis.fixation import measure_fixation
-from rtgaze.analysis.windows import cut
+from rtgaze.analysis.trials import cut
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.gaze.quality import data_loss
-from rtgaze.procedures.battery.geometry import TARGET_SHARES, frame_px
+from rtgaze.procedures.battery.stimuli import TARGET_SHARES, frame_px
 
 SCREEN = Screen(1920, 1080, 53, 29.8125, 60)
 ORACLE_SCREEN = etdq.ScreenConfiguration(530, 298.125, 1920, 1080, 600)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rtgaze.analysis.area_table import AreaTable
-from rtgaze.analysis.experiment import Design
+from rtgaze.analysis.areas import AreaTable
+from rtgaze.analysis.choices import Design
 from rtgaze.analysis.study import analyze
 from rtgaze.core.errors import RtgazeError
 from rtgaze.recording.tables import write_table

@@ -14,7 +14,7 @@ from rtgaze.analysis.saliency import compare_maps
 from rtgaze.analysis.zones import classify_zones, measure_zones, score_zones
 from rtgaze.core.screen import Box
 from rtgaze.events.clustering import cluster_fixations
-from rtgaze.procedures.battery.geometry import RAMP_S
+from rtgaze.procedures.battery.stimuli import RAMP_S
 
 MODELS = ["mpiigaze", "ethxgaze", "faze"]
 FU_PER_DEG = 54.05  # the paper's frame units

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from statsmodels.stats.multitest import multipletests
 
+from rtgaze.analysis.battery import group_tables
 from rtgaze.analysis.comparison import paired_tests, repeated_anova, task_z_scores
 from rtgaze.analysis.groups import winsorized_mean
-from rtgaze.analysis.scores import group_tables
 from rtgaze.core.errors import RtgazeError
 
 

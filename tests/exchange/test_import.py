@@ -11,17 +11,17 @@ import pandas as pd
 import pytest
 
 import rtgaze
-from rtgaze.analysis.area_table import AreaTable
-from rtgaze.analysis.battery_log import presentations, read_battery_log
-from rtgaze.analysis.experiment import Design
+from rtgaze.analysis.areas import AreaTable
+from rtgaze.analysis.battery import presentations, read_battery_log
+from rtgaze.analysis.choices import Design
 from rtgaze.analysis.study import analyze
 from rtgaze.cli.import_table import read_imports
 from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.exchange.logs import read_trials
-from rtgaze.procedures.battery.plan import SHORT
+from rtgaze.procedures.battery.tasks import SHORT
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.report.write import write_analysis
+from rtgaze.report.analyze import write_analysis
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN
 from tools.simulate.participant import Participant

@@ -19,8 +19,9 @@ from rtgaze.core.targets import Target
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.recording.folder import RecordingFolder, find_recordings
-from rtgaze.report.write import write_analysis
+from rtgaze.recording.folder import find_recordings
+from rtgaze.recording.folder import RecordingFolder
+from rtgaze.report.analyze import write_analysis
 from tools.simulate import clips
 
 LIVE = ["manifest.json", "video.mkv", "frames.csv", "samples.csv", "events.csv", "markers.csv", "targets.csv"]

@@ -16,8 +16,9 @@ from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import Request, process
-from rtgaze.recording.folder import RecordingFolder, find_recordings
-from rtgaze.report.write import write_analysis
+from rtgaze.recording.folder import find_recordings
+from rtgaze.recording.folder import RecordingFolder
+from rtgaze.report.analyze import write_analysis
 from tools.simulate import clips
 from tools.simulate.clips import write_looped
 

@@ -10,14 +10,14 @@ import pandas as pd
 import pygame
 import pytest
 
-from rtgaze.analysis.battery_log import presentations, read_battery_log
+from rtgaze.analysis.battery import presentations, read_battery_log
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.markers import parse_marker
 from rtgaze.core.screen import Box, Screen
 from rtgaze.display.window import Window
-from rtgaze.procedures.battery import session
-from rtgaze.procedures.battery.geometry import TARGET_SHARES, frame_px, ramp_px, require_room
-from rtgaze.procedures.battery.plan import FULL, Plan, choose_tasks, latin_order
+from rtgaze.procedures.battery import tasks
+from rtgaze.procedures.battery.stimuli import TARGET_SHARES, frame_px, ramp_px, require_room
+from rtgaze.procedures.battery.tasks import FULL, Plan, choose_tasks, latin_order
 from rtgaze.procedures.scene import Flip, Pixels, Scene, play
 from rtgaze.procedures.stage import Stage
 from tools.simulate.virtual_battery import plan_of, write_pictures
@@ -31,7 +31,7 @@ PICTURES = {f"picture {number}.png": Pixels(4, 3, bytes(36)) for number in range
 def perform(monkeypatch):
     """Plays a plan for someone who leans on Space. Calibrations, tested elsewhere, shrink to a marker."""
     for name in ("recalibrate", "validate"):
-        monkeypatch.setattr(session, name, lambda *_, name=name: (s for s in [Scene((0, 0, 0), (), f"battery {name}")]))
+        monkeypatch.setattr(tasks, name, lambda *_, name=name: (s for s in [Scene((0, 0, 0), (), f"battery {name}")]))
 
     def run(plan, refresh_hz=60, screen=SCREEN, away=lambda time_s: False):
         markers, shown, clock = [], [], count()
@@ -47,7 +47,7 @@ def perform(monkeypatch):
             (sounded := Future()).set_result(shown[-1][0] + 0.05)
             return sounded
 
-        play(session.battery(link, Stage(screen), plan, beep), show, link.mark)
+        play(tasks.battery(link, Stage(screen), plan, beep), show, link.mark)
         return read_battery_log(pd.DataFrame(markers, columns=["time", "text"]).sort_values("time")), shown
 
     return run

@@ -3,12 +3,12 @@ import pytest
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.procedures.stage import Stage
-from rtgaze.procedures.texts import TEXTS, read_texts, write_texts
+from rtgaze.procedures.texts import all_texts, read_texts, write_texts
 
 
 def test_the_defaults_can_be_written_and_read_back_but_never_overwrite(tmp_path):
     write_texts(tmp_path / "texts.json")
-    assert read_texts(tmp_path / "texts.json") == TEXTS
+    assert read_texts(tmp_path / "texts.json") == all_texts()
     with pytest.raises(RtgazeError, match="already exists"):
         write_texts(tmp_path / "texts.json")
 
@@ -16,7 +16,7 @@ def test_the_defaults_can_be_written_and_read_back_but_never_overwrite(tmp_path)
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_replaces_only_the_texts_that_it_names(tmp_path, encoding):
     (tmp_path / "texts.json").write_text('{"drift": "点を見てください"}', encoding=encoding)
-    assert read_texts(tmp_path / "texts.json") == {**TEXTS, "drift": "点を見てください"}
+    assert read_texts(tmp_path / "texts.json") == {**all_texts(), "drift": "点を見てください"}
 
 
 @pytest.mark.parametrize(

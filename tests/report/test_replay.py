@@ -7,7 +7,7 @@ from rtgaze.analysis.source import sources_of
 from rtgaze.cli.analyze import analyze
 from rtgaze.core.markers import parse_marker
 from rtgaze.exchange.logs import read_trials
-from rtgaze.procedures.battery.geometry import ramp_px
+from rtgaze.procedures.battery.stimuli import ramp_px
 from rtgaze.procedures.stage import Stage
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.report.replay import write_replay

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.area_table import AreaTable
-from rtgaze.analysis.experiment import Design
+from rtgaze.analysis.areas import AreaTable
+from rtgaze.analysis.choices import Design
 from rtgaze.analysis.study import analyze
 from rtgaze.core.errors import RtgazeError
-from rtgaze.report.verdict import grade
-from rtgaze.report.write import write_analysis
+from rtgaze.report.analyze import write_analysis
+from rtgaze.report.methods import grade
 from tests.batteries import battery_recording, battery_samples
 from tools.simulate.table_recording import AREAS_CSV, add_model, four_pictures, noisy_samples, write_recording
 

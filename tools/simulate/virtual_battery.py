@@ -18,9 +18,8 @@ from rtgaze.core.check import Check
 from rtgaze.core.markers import parse_marker
 from rtgaze.core.screen import Box
 from rtgaze.core.targets import Target
-from rtgaze.procedures.battery.pictures import list_pictures, read_pictures
-from rtgaze.procedures.battery.plan import Plan
-from rtgaze.procedures.battery.session import battery
+from rtgaze.procedures.battery.stimuli import list_pictures, read_pictures
+from rtgaze.procedures.battery.tasks import Plan, battery
 from rtgaze.procedures.calibration import full_calibration
 from rtgaze.procedures.checks import validate
 from rtgaze.procedures.link import Link

@@ -1,0 +1,413 @@
+"""The report's figures. None holds a camera frame or a stimulus picture, which may show a face."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import cycle
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse, Rectangle
+
+from rtgaze.analysis.battery import SCORES, SIGNALS, picture_box, picture_path, read_battery_log
+from rtgaze.analysis.groups import winsorized_mean
+from rtgaze.analysis.pursuit import AFTER_S, along
+from rtgaze.analysis.saliency import heatmap
+from rtgaze.analysis.source import Source
+from rtgaze.analysis.study import Results
+from rtgaze.analysis.zones import GRIDS, confusion_matrix
+from rtgaze.events.blink_change_points import openness
+from rtgaze.procedures.battery.stimuli import RAMP_S, SPEED_DEG_S, STEP_S, read_picture
+
+# Okabe and Ito's, which colour-blind people can tell apart.
+COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00"
+BLUE, ORANGE, GREEN = COLOURS[:3]
+INK, GREY = "#1d232a", "#8a939c"
+WIDTH_IN = 9.0
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # users' names stay text
+    "text.usetex": False,
+    "svg.fonttype": "none",  # and the browser finds a font for them
+    "svg.hashsalt": "rtgaze",
+    "svg.image_inline": True,
+    "font.family": ["DejaVu Sans", "sans-serif"],
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+EXCERPT_S = 30
+CONDITIONS, ROLES = 12, 6  # at most; looks.csv has them all
+FIRST_ROLES = ("target", "competitor", "distractor")
+LEAST_TRIALS = 0.5  # of the most that any bin has
+REGIONS = ("centre", "inner", "edge", "corner")
+PICTURES = 16
+SIGNAL_NAMES = {"ear": "eye aspect ratio", "network": "network's openness"}
+OVERLAY_HEIGHT_PX = 720
+OVERLAY_OPACITY = 0.75
+
+
+class Plot(NamedTuple):
+    """A finished figure: its caption, and its SVG as a data URI."""
+
+    caption: str
+    uri: str
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Apply the report's style to the figures that are made and saved within."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def blank(height_in: float) -> Figure:
+    return Figure((WIDTH_IN, height_in), layout="constrained")
+
+
+def panels(columns: int, height_in: float, rows: int = 1, **options: Any) -> tuple[Figure, list[Axes]]:
+    figure = blank(height_in)
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def finish(figure: Figure, caption: str) -> Plot:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", dpi=150, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return Plot(caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())
+
+
+def as_screen(axes: Axes, unit: str) -> None:
+    """Equal scales, y down."""
+    axes.set(aspect="equal", xlabel=f"x, {unit}", ylabel=f"y, {unit}")
+    axes.yaxis.set_inverted(True)
+
+
+def short(text: str, length: int = 28) -> str:
+    """A user's text, fit for a label."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def recording_figures(analysis: Results, model: str) -> Iterator[Plot]:
+    """Yield the figures that any recording has, of the model's example: its validation, gaze and blinks."""
+    source = analysis.examples[model]
+    if len(targets := analysis.of_example("validation_targets", model)):
+        yield _validation(targets, source)
+    if source.samples["raw_x"].notna().any():
+        yield _gaze(source, analysis.of_example("events", model))
+    if source.samples["face"].any():
+        yield _blink_flag(source, analysis.of_example("blinks", model))
+
+
+def _validation(targets: pd.DataFrame, source: Source) -> Plot:
+    figure, (axes,) = panels(1, 3.8)
+    axes.add_patch(Rectangle((0, 0), source.screen.width_px, source.screen.height_px, color="#f1f3f5", zorder=0))
+    axes.plot(targets[["x", "gaze_x"]].T, targets[["y", "gaze_y"]].T, color=BLUE, lw=1)
+    axes.plot(targets["x"], targets["y"], "+", color=INK, ms=10, label="target")
+    axes.plot(targets["gaze_x"], targets["gaze_y"], "o", color=BLUE, ms=5, label="median gaze")
+    as_screen(axes, "px")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return finish(
+        figure, f"Validation in {source.name}: targets that were not fitted, and the median raw gaze on each."
+    )
+
+
+def plot_recording(source: Source) -> Figure:
+    """Return a figure of a whole recording's raw and filtered gaze over time, with its fixations."""
+    with styled():
+        return _traces(source, source.stored_events, source.samples["time"].iloc[0], math.inf)
+
+
+def _gaze(source: Source, events: pd.DataFrame) -> Plot:
+    # From the first validation target if there is one, since gaze on fitted targets would flatter.
+    starts_s = [block[0].start for block in source.recording.blocks().values() if block[0].kind == "validation"]
+    first_s = starts_s[0] if starts_s else source.samples.loc[source.samples["raw_x"].notna(), "time"].iloc[0]
+    caption = f"Up to {EXCERPT_S} s of gaze in {source.name}. Gaps are blinks, a covered eye or a lost face."
+    return finish(_traces(source, events, first_s, first_s + EXCERPT_S), caption)
+
+
+def _traces(source: Source, events: pd.DataFrame, first_s: float, last_s: float) -> Figure:
+    shown, zero_s = source.samples[source.samples["time"].between(first_s, last_s)], source.samples["time"].iloc[0]
+    blocks = [block for block in source.recording.blocks().values() if block[0].kind == "validation"]
+    targets = [target for block in blocks for target in block if target.stop < last_s]
+    soon = events[(events["kind"] == "fixation") & events["onset"].between(first_s, last_s)] if len(events) else events
+    figure, both = panels(1, 3.8, rows=2, sharex=True)
+    for axes, axis in zip(both, "xy", strict=True):
+        if targets:
+            spans_s = np.array([target[:2] for target in targets]) - zero_s
+            axes.hlines([getattr(t, axis) for t in targets], *spans_s.T, color=INK, lw=1, label="validation target")
+        axes.plot(shown["time"] - zero_s, shown[f"raw_{axis}"], ".", color=GREY, ms=2.5, label="raw", rasterized=True)
+        axes.plot(shown["time"] - zero_s, shown[axis], color=BLUE, lw=1, label="filtered")
+        if len(soon):
+            onset_s = soon["onset"] - zero_s
+            axes.hlines(soon[axis], onset_s, onset_s + soon["duration"], color=ORANGE, lw=2, label="fixation")
+        axes.set_ylabel(f"{axis}, px")
+    both[1].set_xlabel("seconds into the recording")
+    both[1].invert_yaxis()
+    figure.legend(*both[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
+    return figure
+
+
+def _blink_flag(source: Source, blinks: pd.DataFrame) -> Plot:
+    samples, zero_s = source.samples, source.samples["time"].iloc[0]
+    first_s = samples.loc[samples["face"] == 1, "time"].iloc[0]
+    shown = samples[samples["time"].between(first_s, first_s + EXCERPT_S)]
+    figure, (axes,) = panels(1, 2.0)
+    axes.plot(shown["time"] - zero_s, openness(shown, source.settings.blinks), color=BLUE, lw=1)
+    for blink in blinks.itertuples():
+        if blink.start < first_s + EXCERPT_S:
+            axes.axvspan(blink.start - zero_s, blink.stop - zero_s, color=ORANGE, alpha=0.25, lw=0)
+    name = "eye aspect ratio" if source.settings.blinks == "ear" else "eye openness"
+    axes.set(xlabel="seconds into the recording", ylabel=name, ylim=(0, None))
+    return finish(
+        figure, f"The tracker's blink flag (shaded) in {source.name}. It was raised {len(blinks)} times in all."
+    )
+
+
+def looks_figure(analysis: Results, model: str) -> Plot:
+    looks = analysis.kept("looks", model)
+    conditions = sorted(set(looks["condition"]))[:CONDITIONS]
+    roles = [
+        *(role for role in FIRST_ROLES if role in set(looks["role"])),
+        *sorted(set(looks["role"]) - {*FIRST_ROLES}),
+    ]
+    columns = min(len(conditions), 3)
+    rows = -(-len(conditions) // columns)
+    figure, grid = panels(columns, 0.4 + 2.7 * rows, rows, sharey=True)
+    lines = {}
+    for axes, condition in zip(grid, conditions, strict=False):
+        for role, colour in zip(roles[:ROLES], COLOURS, strict=False):
+            bins = looks[(looks["condition"] == condition) & (looks["role"] == role)].groupby("time_s")
+            curve = bins["proportion"].agg(["mean", "sem"]).assign(trials=bins["trials"].sum())
+            common = curve.index[curve["trials"] >= LEAST_TRIALS * curve["trials"].max()]
+            curve = curve.loc[common.min() : common.max()] if len(curve) else curve
+            (lines[role],) = axes.plot(curve.index, curve["mean"], color=colour, lw=1.4)
+            low, high = curve["mean"] - curve["sem"], curve["mean"] + curve["sem"]
+            axes.fill_between(curve.index, low, high, color=colour, alpha=0.2, lw=0)
+        axes.axvline(0, color=GREY, lw=0.7)
+        axes.set(title=short(condition), xlabel=f"seconds from {short(analysis.choices.onset or 'the start')}")
+    for axes in grid[len(conditions) :]:
+        axes.set_axis_off()
+    grid[0].set(ylabel="share of valid time", ylim=(-0.03, 1.03))
+    figure.legend(lines.values(), [f" {short(role)}" for role in lines], loc="outside upper right", ncols=ROLES)
+    cut = len(set(looks["condition"])) > CONDITIONS or len(roles) > ROLES
+    return finish(
+        figure,
+        "Looks over time by condition, from raw gaze: the mean over participants, with its standard error. "
+        f"A curve covers the time that half of the trials reach.{' Only some conditions or roles are drawn.' * cut}",
+    )
+
+
+def z_figure(z_scores: pd.DataFrame) -> Plot:
+    """Return the figure that compares the models across tasks."""
+    figure, (axes,) = panels(1, 3.0)
+    tasks, models = z_scores["task"].unique(), z_scores["model"].unique()
+    width, handles = 0.8 / len(models), []
+    for number, (model, colour) in enumerate(zip(models, cycle(COLOURS))):
+        own = z_scores[z_scores["model"] == model]
+        values = [own.loc[own["task"] == task, "z"] for task in tasks]
+        places = np.arange(len(tasks)) - 0.4 + (number + 0.5) * width
+        style: dict = {"boxprops": {"facecolor": colour}, "medianprops": {"color": "white"}}
+        handles.append(
+            axes.boxplot(values, positions=places, widths=0.8 * width, patch_artist=True, **style)["boxes"][0]
+        )
+    axes.set_xticks(range(len(tasks)), [SCORES[task].label.split(",")[0].rstrip(" ²") for task in tasks])
+    axes.set_ylabel("z (lower is better)")
+    figure.legend(handles, [f" {short(model)}" for model in models], loc="outside upper right", ncols=len(models))
+    return finish(figure, "Models across tasks. Errors are log-transformed and shares negated before z-scoring.")
+
+
+def battery_figures(analysis: Results, model: str) -> Iterator[Plot]:
+    """Yield a figure for each of the battery's tasks that was done, after those of Saxena et al. 2023."""
+    drawings: dict[str, Callable[[Results, str], Plot]] = {
+        "fixation": _fixation,
+        "zones": _zones,
+        "scanpaths": _viewing,
+        "pursuit": _pursuit,
+        "blink_trials": _blinks,
+    }
+    return (draw(analysis, model) for table, draw in drawings.items() if len(analysis.kept(table, model)))
+
+
+def _fixation(analysis: Results, model: str) -> Plot:
+    figure, (places, regions) = panels(2, 3.6, width_ratios=(2, 1))
+    by_target = analysis.kept("fixation_by_target", model)
+    source, example = analysis.examples[model], analysis.of_example("fixation", model)
+    for target in example[example["trial"] == example["trial"].min()].itertuples() if len(example) else ():
+        places.plot(
+            *_degrees(source, target.start, target.stop)[1].T, ".", color=GREY, ms=2, alpha=0.4, rasterized=True
+        )
+    for _, own in by_target.groupby("target"):
+        x, y, gaze_x, gaze_y = (winsorized_mean(own[n]) for n in ("x_deg", "y_deg", "gaze_x_deg", "gaze_y_deg"))
+        places.plot([x, gaze_x], [y, gaze_y], "-o", color=BLUE, lw=1, ms=4, markevery=[1])
+        places.plot(x, y, "+", color=INK, ms=10)
+        if len(own) > 1:
+            width, height = 2 * own[["gaze_x_deg", "gaze_y_deg"]].std()
+            places.add_patch(Ellipse((gaze_x, gaze_y), width, height, color=BLUE, alpha=0.2, lw=0))
+    as_screen(places, "°")
+
+    by_region = analysis.kept("fixation_by_region", model)
+    for place, region in enumerate(REGIONS):
+        errors = by_region.loc[by_region["region"] == region, "accuracy_deg"]
+        regions.bar(place, winsorized_mean(errors), color=BLUE, alpha=0.35)
+        regions.plot(np.full(len(errors), place), errors, "o", color=BLUE, ms=3)
+    regions.set(xticks=range(len(REGIONS)), xticklabels=REGIONS, ylabel="accuracy, °")
+    return finish(
+        figure,
+        "Fixation. Left: targets (+), mean gaze (blue; ellipses are one SD over participants) and one trial's "
+        "samples (grey). Right: accuracy by the target's eccentricity, with a dot for each participant.",
+    )
+
+
+def _zones(analysis: Results, model: str) -> Plot:
+    zones = analysis.kept("zones", model)
+    figure = blank(3.6)
+    layout = figure.subplot_mosaic(
+        [["4x4", "4x4", "4x4", "matrix"], ["2x2", "2x1", "1x2", "matrix"]],
+        height_ratios=(2.2, 1),
+        width_ratios=(1, 1, 1, 3),
+    )
+    for grid, (columns, rows) in GRIDS.items():
+        right = zones[zones["grid"] == grid].groupby("shown")["correct"].mean().reindex(range(1, columns * rows + 1))
+        shares, axes = right.to_numpy().reshape(rows, columns), layout[grid]
+        axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.25, edgecolors="white")
+        for (row, column), share in np.ndenumerate(shares):
+            text = "–" if np.isnan(share) else f"{share:.0%}"
+            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color="white" if share > 0.7 else INK)
+        axes.set(title=grid.replace("x", "×"), aspect=9 / 16 * columns / rows, ylim=(rows, 0))
+        axes.set_axis_off()
+    counts = confusion_matrix(zones, "4x4")
+    shares = counts.div(counts.sum(axis=1).replace(0, np.nan), axis=0)
+    image = layout["matrix"].pcolormesh(shares.columns, shares.index, shares, cmap="Blues", vmin=0, vmax=1)
+    ticks = (1, 4, 8, 12, 16)
+    layout["matrix"].set(
+        xlabel="zone seen", ylabel="zone shown", xticks=ticks, yticks=ticks, aspect=1, ylim=(16.5, 0.5)
+    )
+    figure.colorbar(image, shrink=0.7)
+    return finish(
+        figure,
+        "Zones. Left: how often the median gaze fell in the zone that was shown, for each grid. "
+        "Right: the 4×4 confusion matrix, as shares of each row; zones are numbered in reading order.",
+    )
+
+
+def _viewing(analysis: Results, model: str) -> Plot:
+    views, paths = analysis.kept("viewing", model), analysis.kept("scanpaths", model)
+    images = sorted(set(paths["image"]))[:PICTURES]
+    rows = -(-len(images) // 4)
+    figure, grid = panels(4, 1.9 * rows, rows)
+    for axes in grid:
+        axes.set_axis_off()
+    for axes, image in zip(grid, images, strict=False):
+        own, box = paths[paths["image"] == image], picture_box(views[views["image"] == image].iloc[0])
+        (left, top), (right, bottom) = box.point([(0, 0), (1, 1)])
+        density = heatmap(own[["x_deg", "y_deg"]].to_numpy(), box, (90, 120))
+        axes.imshow(density, cmap="magma", vmin=0, extent=(left, right, bottom, top), interpolation="bilinear")
+        path = own[own["recording"] == own["recording"].iloc[0]]
+        axes.plot(path["x_deg"], path["y_deg"], "-o", color="#7fe0ff", lw=0.7, ms=2, scalex=False, scaley=False)
+        axes.set_title(short(image))
+    return finish(
+        figure,
+        "Free viewing: the heatmap of all participants' fixations, and one participant's scanpath. The pictures are "
+        "left out, as they may show faces; the folder heatmaps/ has each map over its picture.",
+    )
+
+
+def _pursuit(analysis: Results, model: str) -> Plot:
+    ramps, source = analysis.kept("pursuit", model), analysis.examples[model]
+    figure, (traces, errors, times) = panels(3, 2.9)
+    example = analysis.of_example("pursuit", model)
+    for ramp in example.head(12).itertuples():
+        time_s, points_deg = _degrees(source, max(ramp.start - 0.3, ramp.click), ramp.stop + AFTER_S)
+        traces.plot(time_s - ramp.start, along(points_deg, ramp.angle), color=BLUE, lw=0.7, alpha=0.6)
+    path_deg = SPEED_DEG_S * np.array([0, 0, -STEP_S, RAMP_S - STEP_S, RAMP_S - STEP_S])
+    traces.plot([-0.3, 0, 0, RAMP_S, RAMP_S + AFTER_S], path_deg, color=INK, lw=1)
+    traces.set(xlabel="seconds from the ramp's start", ylabel="along the path, °")
+
+    errors.axhline(0, color=GREY, lw=0.7)
+    errors.plot(
+        ramps["angle"],
+        (ramps["direction_deg"] - ramps["angle"] + 180) % 360 - 180,
+        "o",
+        color=BLUE,
+        ms=3,
+        alpha=0.6,
+        rasterized=True,
+    )
+    errors.set(xlabel="target's direction, ° (90 is up)", ylabel="gaze minus target, °", xticks=range(0, 360, 90))
+    names = {"onset_s": "first movement", "change_point_onset_s": "change point", "duration_s": "duration"}
+    _histograms(times, {label: ramps[name] for name, label in names.items()}, "ramps")
+    return finish(
+        figure,
+        "Pursuit. Left: one trial's gaze (blue) and the target (black). Middle: the error of direction in each ramp. "
+        "Right: onsets and durations.",
+    )
+
+
+def _blinks(analysis: Results, model: str) -> Plot:
+    figure = blank(4.2)
+    layout = figure.subplot_mosaic([[signal, signal, f"{signal} times"] for signal in SIGNALS])
+    source, blinks = analysis.examples[model], analysis.kept("cued_blinks", model)
+    example, log = analysis.of_example("blink_trials", model), read_battery_log(source.markers)
+    for signal in SIGNALS:
+        axes, own = layout[signal], blinks[blinks["signal"] == signal] if len(blinks) else blinks
+        for trial in example.head(1).itertuples():
+            shown = source.samples[source.samples["time"].between(trial.start, trial.stop)]
+            axes.plot(shown["time"] - trial.start, openness(shown, signal), color=BLUE, lw=1)
+            for beep_s in log.loc[(log["task"] == "beep") & (log["trial"] == trial.trial), "start"]:
+                axes.axvline(beep_s - trial.start, color=INK, lw=0.7, ls="--")
+            for blink in own.itertuples():
+                if (blink.recording, blink.trial) == (source.name, trial.trial):
+                    axes.axvspan(blink.start - trial.start, blink.stop - trial.start, color=ORANGE, alpha=0.25, lw=0)
+        axes.set(xlabel="seconds into the trial", ylabel=SIGNAL_NAMES[signal])
+        if len(own):
+            _histograms(
+                layout[f"{signal} times"], {"latency": own["latency_s"], "duration": own["duration_s"]}, "blinks"
+            )
+    return finish(
+        figure,
+        "Cued blinks. Left: one trial, with its beeps (dashed) and the blinks found by change points (shaded). "
+        "Right: all latencies and durations.",
+    )
+
+
+def _histograms(axes: Axes, seconds: dict[str, pd.Series], counted: str) -> None:
+    for (label, values), colour in zip(seconds.items(), (BLUE, ORANGE, GREEN), strict=False):
+        if values.count():
+            edges_ms = range(40 * int(values.min() // 0.04), 40 * int(values.max() // 0.04 + 2), 40)
+            axes.hist(1000 * values.dropna(), edges_ms, histtype="stepfilled", color=colour, alpha=0.55, label=label)
+            axes.legend(fontsize=8)
+    axes.margins(y=0.45)
+    axes.locator_params(axis="y", integer=True)
+    axes.set(xlabel="ms", ylabel=counted)
+
+
+def _degrees(source: Source, start_s: float, stop_s: float) -> tuple[np.ndarray, np.ndarray]:
+    shown = source.samples[source.samples["time"].between(start_s, stop_s)]
+    return shown["time"].to_numpy(), source.screen.to_deg(shown[["raw_x", "raw_y"]])
+
+
+def heatmap_overlays(analysis: Results) -> Iterator[tuple[str, bytes]]:
+    """Yield a file name and a JPEG of the heatmap over its picture, for each model and battery picture."""
+    for model in analysis.examples:
+        views, paths = analysis.kept("viewing", model), analysis.kept("scanpaths", model)
+        for image, own in paths.groupby("image") if len(paths) else ():
+            view = views[views["image"] == image].iloc[0]
+            if (path := picture_path(analysis.folders[view.recording], image)).is_file():
+                picture = read_picture(path, OVERLAY_HEIGHT_PX)[..., ::-1]
+                density = heatmap(own[["x_deg", "y_deg"]].to_numpy(), picture_box(view), picture.shape[:2])
+                density = density[..., None] / (density.max() or 1)
+                colours = cv2.applyColorMap((255 * density).astype(np.uint8), cv2.COLORMAP_TURBO)
+                blend = picture + OVERLAY_OPACITY * np.sqrt(density) * (colours - picture.astype(float))
+                yield f"{model}-{Path(image).name}.jpg", cv2.imencode(".jpg", blend.astype(np.uint8))[1].tobytes()
