@@ -14,8 +14,8 @@ import av
 import pandas as pd
 from pylsl import local_clock
 
+from rtgaze import analyze
 from rtgaze.analysis.source import flagged_blinks
-from rtgaze.analysis.study import analyze
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import make_tracker, open_inputs
 from rtgaze.core.screen import Screen
@@ -23,9 +23,8 @@ from rtgaze.live.tracker import RecordingPlan
 from rtgaze.offline.process import process
 from rtgaze.procedures.battery.stimuli import STIMULI, copy_pictures, list_pictures
 from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS, SHORT
-from rtgaze.recording.layout import PROCESSED, Labels
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.report.analyze import write_analysis
+from rtgaze.recording.layout import PROCESSED, Labels
 from rtgaze.vision.estimator import model_id
 from tools.simulate.participant import State
 from tools.simulate.people import cohort_folder
@@ -82,7 +81,7 @@ def recorded(film: Path) -> RecordingFolder:
 def scores(film: Path, folder: Path) -> pd.Series:
     """The recording's analysis against the truth."""
     analysis = analyze([folder])
-    write_analysis(analysis, folder / "analysis")
+    analysis.save(folder / "analysis")
     found, truth = analysis.tables["scores"].iloc[0], pd.read_csv(film / "truth.csv")
     ramps, blinks = analysis.tables["pursuit"], analysis.tables["cued_blinks"]
     onsets_s = _facts(film)["onsets_s"][PRACTICE_ITEMS:]

@@ -11,17 +11,31 @@ if TYPE_CHECKING:
     from rtgaze.core.observation import Observation
     from rtgaze.core.screen import Screen
     from rtgaze.offline.track import track
+    from rtgaze.report.analyze import Analysis, analyze
     from rtgaze.vision.estimator import Estimator
 
-__all__ = ["Calibration", "Estimator", "Observation", "RtgazeError", "Screen", "connect", "start", "track"]
+__all__ = [
+    "Analysis",
+    "Calibration",
+    "Estimator",
+    "Observation",
+    "RtgazeError",
+    "Screen",
+    "analyze",
+    "connect",
+    "start",
+    "track",
+]
 
 # Loaded on first use: an experiment that imports rtgaze should not pay for OpenCV and ONNX Runtime.
 _MODULES = {
+    "Analysis": "report.analyze",
     "Calibration": "calibration.calibration",
     "Estimator": "vision.estimator",
     "Observation": "core.observation",
     "RtgazeError": "core.errors",
     "Screen": "core.screen",
+    "analyze": "report.analyze",
     "connect": "client.client",
     "start": "client.child",
     "track": "offline.track",

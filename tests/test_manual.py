@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import typer
 
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.cli.main import app
 from tests import manual, manual_lab
 from tests.manual import PAGES, ROOT

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from rtgaze import Calibration, RtgazeError, Screen
 from rtgaze.analysis.areas import AreaTable
 from rtgaze.analysis.battery import presentations, read_battery_log
-from rtgaze.analysis.trials import Trial, cut_trials
+from rtgaze.analysis.trials import Trial, find_trials
 from rtgaze.cli.import_table import read_imports
 from rtgaze.cli.options import colour
 from rtgaze.client.status import Notice
@@ -93,7 +93,7 @@ def test_imports_go_to_folders_of_the_study_that_windows_can_make(path, data):
 def test_trials_never_stop_before_they_start(path, data):
     path.write_bytes(data)
     with sound_or_refused():
-        for trial in cut_trials(pd.DataFrame(read_markers(path), columns=["time", "text"]), 9):
+        for trial in find_trials(pd.DataFrame(read_markers(path), columns=["time", "text"]), 9):
             assert -math.inf < trial.start <= trial.stop < math.inf
 
 

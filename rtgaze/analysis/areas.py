@@ -14,7 +14,7 @@ from matplotlib.path import Path as Outline
 from rtgaze.analysis.trials import Trial
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Box, Screen
-from rtgaze.core.tables import Row, read_table
+from rtgaze.core.tables import Row, Table, is_path, read_table, table_name
 
 Shape = Literal["rectangle", "ellipse", "polygon"]
 SIZES = ("width", "height", "radius")
@@ -94,11 +94,12 @@ def least_width(accuracy: float, std: float = 0.0) -> float:
 class AreaTable:
     """Read from a CSV file of `area, shape, x, y` and sizes; `docs/analysis.md` lists the columns."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._rows = read_table(path, numbers=("x", "y"), texts=("area", "shape"), optional=SIZES)
+    def __init__(self, table: Table) -> None:
+        self.name = table_name(table)
+        self.folder = Path(table).parent if is_path(table) else Path()  # where its pictures are
+        self._rows = read_table(table, numbers=("x", "y"), texts=("area", "shape"), optional=SIZES)
         if not self._rows:
-            raise RtgazeError(f"{path} has a header but no areas. Add one row for each.")
+            raise RtgazeError(f"{self.name} has a header but no areas. Add one row for each.")
         self._selectors = [name for name in self._rows[0].cells if name not in OWN_COLUMNS]
 
     def ignored_columns(self, trials: Sequence[Trial]) -> list[str]:
@@ -116,7 +117,7 @@ class AreaTable:
             try:
                 index[keys][tuple(_value(row.cells[key]) for key in keys)].append((row.line, _area(row, screen)))
             except RtgazeError as error:
-                raise RtgazeError(f"{self.path}, line {row.line}: {error}") from error
+                raise RtgazeError(f"{row.place}: {error}") from error
         return [_with_roles(self._matching(index, trial), trial) for trial in trials]
 
     def _matching(self, index: dict, trial: Trial) -> list[Area]:
@@ -128,7 +129,7 @@ class AreaTable:
         for line, area in sorted(found, key=lambda match: match[0]):
             if areas.setdefault(area.name.casefold(), area) != area:
                 raise RtgazeError(
-                    f"{self.path}, line {line}: trial {trial.name} already has an area '{area.name}'. Rename it, or "
+                    f"{self.name}, line {line}: trial {trial.name} already has an area '{area.name}'. Rename it, or "
                     "tell the rows apart in a column named `trial` or after a variable in the trial's markers."
                 )
         return list(areas.values())

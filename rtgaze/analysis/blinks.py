@@ -13,11 +13,17 @@ LONGEST_LATENCY_S = 1.2  # the shortest pause between two beeps
 
 
 def measure_blinks(lids: pd.DataFrame, trials: pd.DataFrame, beeps_s: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`trials` (`start, stop`) with `count, beeps, answered, data_loss`; and their blinks, by the trial's label.
+    """Find the blinks of each trial, and match them to the beeps that cued them.
 
-    `lids` has `time` and `openness` (see `find_blinks`). A blink has `start, stop, duration_s`. The first
-    after a beep also has that `beep`'s number in the trial and `latency_s`; others count, but have neither.
-    A trial in which the eyes were never seen has no count.
+    Args:
+        lids: A table of `time` and `openness`, as `find_blinks` takes it.
+        trials: A table of `start` and `stop`.
+        beeps_s: The times of the beeps.
+
+    Returns:
+        Two tables. The first is `trials` with `count`, `beeps`, `answered` and `data_loss`; a trial in which the eyes
+        were never seen has no count. The second has each blink's `start`, `stop` and `duration_s`, with the index of
+        its trial. The first blink after a beep also has that `beep`'s number and a `latency_s`.
     """
     rows, tables = [], []
     for trial, (time_s, values) in zip(trials.itertuples(), cut(lids, trials, ["openness"]), strict=True):

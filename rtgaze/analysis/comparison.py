@@ -21,9 +21,18 @@ TASK_SCORES = {
 
 
 def repeated_anova(scores: pd.DataFrame, measure: str, within: Sequence[str] = ("model",)) -> pd.DataFrame:
-    """One row for each `effect`: `f, df1, df2, p, partial_eta2` and `n`, with no correction for sphericity.
+    """Run a repeated-measures ANOVA, with no correction for sphericity.
 
-    Participants who lack a cell are left out, and `n` counts the others.
+    Args:
+        scores: A row for each `participant` and cell of the design. Participants who lack a cell are left out.
+        measure: The column to test.
+        within: The columns that are its factors.
+
+    Returns:
+        A row for each `effect`, with `f`, `df1`, `df2`, `p`, `partial_eta2`, and the number of participants `n`.
+
+    Raises:
+        RtgazeError: A participant has two rows for one cell, or fewer than three have every cell.
     """
     cells = complete_cells(scores, measure, within)
     from statsmodels.stats.anova import AnovaRM  # only now, as it takes half a second
@@ -38,7 +47,11 @@ def repeated_anova(scores: pd.DataFrame, measure: str, within: Sequence[str] = (
 
 
 def paired_tests(scores: pd.DataFrame, measure: str, within: str = "model") -> pd.DataFrame:
-    """Two-sided t tests of each pair: `a, b, difference` (a − b), `t, df, p`, and Holm's `p_holm`."""
+    """Run a two-sided t test on each pair of levels of `within`. It takes and raises what `repeated_anova` does.
+
+    Returns:
+        A row for each pair `a` and `b`, with their `difference` (a − b), `t`, `df`, `p`, and Holm's `p_holm`.
+    """
     cells = complete_cells(scores, measure, [within])
     rows = []
     for a, b in combinations(cells, 2):
@@ -52,7 +65,7 @@ def paired_tests(scores: pd.DataFrame, measure: str, within: str = "model") -> p
 
 
 def task_z_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """`participant, model, task, z` from the `TASK_SCORES` columns present, as in Saxena et al. 2023."""
+    """Return `participant`, `model`, `task` and `z` for the `TASK_SCORES` columns present, as Saxena et al. 2023 do."""
     indexed = scores.set_index(["participant", "model"])
     turned = pd.DataFrame(
         {name: turn(indexed.get(name, math.nan)) for name, turn in TASK_SCORES.items()}, indexed.index
@@ -62,7 +75,7 @@ def task_z_scores(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def complete_cells(scores: pd.DataFrame, measure: str, within: Sequence[str]) -> pd.DataFrame:
-    """A row for each participant who has every cell of the design, and a column for each cell."""
+    """Return a row for each participant who has every cell of the design, and a column for each cell."""
     if scores.duplicated(["participant", *within]).any():
         raise RtgazeError(f"A participant has several scores for one {' and '.join(within)}. Average them.")
     columns = list(within) if len(within) > 1 else within[0]

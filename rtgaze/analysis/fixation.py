@@ -12,11 +12,20 @@ MEASURES = ("accuracy_deg", "rms_deg", "std_deg", "bcea_deg2", "data_loss", "eff
 
 
 def measure_fixation(gaze: pd.DataFrame, targets: pd.DataFrame, screen: Screen | None = None) -> pd.DataFrame:
-    """`targets` (`start, stop, x, y`), with the median `gaze_x, gaze_y` and the `MEASURES` for each.
+    """Measure accuracy, precision and data loss on each target.
 
-    Positions are degrees from the centre or, with a `screen`, its pixels; measures are then true angles.
-    Accuracy is that of the median, as in Saxena et al. 2023. `effective_hz` counts valid samples.
-    `region` is the paper's class of eccentricity: centre, inner, edge or corner.
+    Args:
+        gaze: A table of `time`, `x` and `y`.
+        targets: A table of `start`, `stop`, `x` and `y`.
+        screen: With a screen, positions are its pixels. Without one, they are degrees from the centre.
+
+    Returns:
+        `targets`, with the median gaze in `gaze_x` and `gaze_y`, and with the `MEASURES`. Accuracy is that of the
+        median, as in Saxena et al. 2023, and `effective_hz` counts valid samples. `eccentricity_deg` is the target's
+        angle from the centre, and `region` is the paper's class for it: centre, inner, edge or corner.
+
+    Raises:
+        RtgazeError: The times do not rise, or a target stops before it starts.
     """
     places = targets[["x", "y"]].to_numpy(float)
     durations_s = targets["stop"] - targets["start"]
@@ -34,7 +43,7 @@ def measure_fixation(gaze: pd.DataFrame, targets: pd.DataFrame, screen: Screen |
 
 
 def accuracy_deg(gaze: ArrayLike, targets: ArrayLike, screen: Screen | None = None) -> np.ndarray:
-    """The angle between (..., 2) places, which are degrees or, with a `screen`, its pixels."""
+    """Return the angle between (..., 2) places, which are degrees or, with a `screen`, its pixels."""
     return np.linalg.norm(_offset_deg(gaze, targets, screen), axis=-1)
 
 

@@ -15,13 +15,17 @@ from rtgaze.gaze.quality import data_loss
 def measure_viewing(
     gaze: pd.DataFrame, views: pd.DataFrame, frame: Box, radius_deg: float
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """`views` (`start, stop`) with `fixations, entropy, data_loss`; and the scanpaths.
+    """Find the fixations on each picture. The first of each view is dropped, as it began on the cross.
 
-    A scanpath's rows are `cluster_fixations`', indexed by their view's label. Each view's first
-    fixation is dropped, as it began on the cross. A view without any gaze has no count.
+    Args:
+        gaze: A table of `time`, `x` and `y`, in degrees.
+        views: A table of `start` and `stop`.
+        frame: The box in which pictures appear, in degrees.
+        radius_deg: Samples this close together belong to one fixation. Saxena et al. 2023 take half the RMS precision.
 
-    Gaze and the `frame` in which stimuli appear are in degrees. For the clustering's radius, Saxena et al.
-    2023 take half the RMS precision.
+    Returns:
+        Two tables. The first is `views` with `fixations`, `entropy` and `data_loss`; a view without any gaze has no
+        count. The second has the rows of `cluster_fixations`, each with the index of its view.
     """
     rows, scanpaths = [], []
     for label, (time_s, points) in zip(views.index, cut(gaze, views), strict=True):
@@ -34,9 +38,9 @@ def measure_viewing(
 
 
 def gaze_entropy(fixations: np.ndarray, frame: Box) -> float:
-    """The entropy of (n, 2) degrees over square bins, as a share of the most that the frame allows.
+    """Return the entropy of (n, 2) fixations in degrees, as a share of the most that the `frame` allows.
 
-    As in Saxena et al. 2023, bins are a degree wide and only whole ones count. NaN if they are all empty.
+    As in Saxena et al. 2023, bins are a degree wide and only whole ones count. It is NaN if they are all empty.
     """
     cells = np.floor((fixations - frame.top_left).round(9))
     cells = cells[((cells >= 0) & (cells < np.floor(frame.size))).all(axis=1)]

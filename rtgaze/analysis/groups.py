@@ -11,7 +11,7 @@ CLIPPED = 0.1  # at each end, as in Ehinger et al. 2019 and Saxena et al. 2023
 
 
 def winsorized_mean(values: ArrayLike) -> float:
-    """The mean with the outer tenths clipped, so the plain mean of under ten. NaN is left out."""
+    """Return the mean with a tenth of the values clipped at each end, or none of under ten. NaN is left out."""
     values = np.asarray(values, float)
     values = np.sort(values[~np.isnan(values)])
     clipped = int(CLIPPED * len(values))  # as SciPy's `winsorize`, which takes ten times as long
@@ -21,10 +21,16 @@ def winsorized_mean(values: ArrayLike) -> float:
 def nested_mean(
     table: pd.DataFrame, measures: Sequence[str], by: Sequence[str], within: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """Winsorized means of the `measures` for each group of `by`: first within each of `within`, then over them.
+    """Take winsorized means in two steps. The paper takes `by=["participant"], within=["trial"]`, then `summarize`.
 
-    The paper's order is targets, trials, participants: `by=["participant"], within=["trial"]`, and
-    then `summarize`.
+    Args:
+        table: The rows to average.
+        measures: The columns to average.
+        by: The columns that make the groups.
+        within: The columns within which to average first.
+
+    Returns:
+        A row for each group, with the columns `by` and `measures`.
     """
     for keys in ([*by, *within], [*by]) if within else ([*by],):
         table = table.groupby(keys, sort=False)[list(measures)].agg(winsorized_mean).reset_index()
@@ -32,7 +38,11 @@ def nested_mean(
 
 
 def summarize(scores: pd.DataFrame, measure: str, by: Sequence[str]) -> pd.DataFrame:
-    """For each group of `by`, one row a participant: the winsorized `mean`, the quartiles `q1, q3`, and `n`."""
+    """Summarize one measure of a table that has a row for each participant.
+
+    Returns:
+        For each group of the columns `by`: the winsorized `mean`, the quartiles `q1` and `q3`, and `n`.
+    """
     values = scores.groupby(list(by), sort=False)[measure]
     columns = {"mean": values.agg(winsorized_mean), "q1": values.quantile(0.25), "q3": values.quantile(0.75)}
     return pd.DataFrame({**columns, "n": values.count()}).reset_index()

@@ -17,12 +17,16 @@ MIN_SAMPLES = 8
 
 
 def measure_pursuit(gaze: pd.DataFrame, ramps: pd.DataFrame) -> pd.DataFrame:
-    """`ramps`, with the gaze's `direction_deg`, the `MEASURES` and `data_loss` for each.
+    """Measure the direction, onset and duration of pursuit in each ramp.
 
-    A ramp's `start` and `stop` are those of the target's motion, and its `angle` is in degrees, 0 to the
-    right and 90 up. Gaze needs one scale on both axes. Onsets count from `start`: `onset_s` is the eye's
-    first movement, while `change_point_onset_s` and `duration_s` follow Saxena et al. 2023. If there is
-    a `click`, the time at which the participant was ready, no gaze before it is used.
+    Args:
+        gaze: A table of `time`, `x` and `y`, with one scale on both axes.
+        ramps: A table with the `start` and `stop` of the target's motion, and its `angle` in degrees, 0 to the right
+            and 90 up. If it has `click`, the time at which the participant was ready, no earlier gaze is used.
+
+    Returns:
+        `ramps`, with the gaze's `direction_deg`, the `MEASURES` and `data_loss`. Onsets count from `start`. `onset_s`
+        is the eye's first movement, while `change_point_onset_s` and `duration_s` follow Saxena et al. 2023.
     """
     first_s = np.fmax(ramps["start"] - BEFORE_S, ramps.get("click", math.nan))
     spans = ramps.assign(start=first_s, stop=ramps["stop"] + AFTER_S)
@@ -35,7 +39,7 @@ def measure_pursuit(gaze: pd.DataFrame, ramps: pd.DataFrame) -> pd.DataFrame:
 
 
 def direction_deg(time_s: np.ndarray, points: np.ndarray) -> float:
-    """The heading of (n, 2) valid points, from 0 (right) through 90 (up) to 360.
+    """Return the heading of (n, 2) valid points in degrees, from 0 (right) through 90 (up) to 360.
 
     Each axis is regressed on time. Regressing y on x, as the paper's analysis does, fails near the vertical.
     """
@@ -44,7 +48,7 @@ def direction_deg(time_s: np.ndarray, points: np.ndarray) -> float:
 
 
 def along(points: np.ndarray, angle_deg: float) -> np.ndarray:
-    """(n,) how far (n, 2) points lie in that direction."""
+    """Return how far each of (n, 2) points lies in the direction `angle_deg`."""
     return points @ [math.cos(math.radians(angle_deg)), -math.sin(math.radians(angle_deg))]
 
 

@@ -15,7 +15,7 @@ SIGMA_DEG = 1.0  # the fovea, as in Judd et al. 2009
 
 
 def heatmap(fixations: np.ndarray, image: Box, shape: tuple[int, ...]) -> np.ndarray:
-    """The (rows, columns) density of those fixations that lie on the image."""
+    """Return the density of the fixations that lie on the image, as an array whose `shape` is (rows, columns)."""
     rows, columns = _pixels(fixations, image, shape)
     sigma_x, sigma_y = SIGMA_DEG / image.size * shape[::-1]
     # A sum of separable bells, which is far quicker than blurring a million pixels.
@@ -23,7 +23,17 @@ def heatmap(fixations: np.ndarray, image: Box, shape: tuple[int, ...]) -> np.nda
 
 
 def compare_maps(fixations: np.ndarray, image: Box, reference: np.ndarray) -> dict[str, float]:
-    """`auc`; `cc`, Pearson's r of the heatmap and the reference; and `sim`, their overlap as distributions."""
+    """Score how well fixations match a reference map.
+
+    Args:
+        fixations: (n, 2) degrees.
+        image: Where the picture was, in degrees.
+        reference: Grey levels that cover the picture.
+
+    Returns:
+        `auc`, as the function of that name gives it; `cc`, Pearson's r of the heatmap and the reference; and `sim`,
+        their overlap as distributions.
+    """
     ours = heatmap(fixations, image, reference.shape)
     if not (np.ptp(ours) and np.ptp(reference)):
         return dict.fromkeys(("auc", "cc", "sim"), math.nan)
@@ -35,7 +45,7 @@ def compare_maps(fixations: np.ndarray, image: Box, reference: np.ndarray) -> di
 
 
 def auc(fixations: np.ndarray, image: Box, reference: np.ndarray) -> float:
-    """Judd's area under the ROC curve, with the reference as the score and fixated pixels as the positives."""
+    """Return Judd's area under the ROC curve, with the reference as the score and fixated pixels as positives."""
     fixated = np.zeros(reference.shape, bool)
     fixated[_pixels(fixations, image, reference.shape)] = True
     if not fixated.any():

@@ -1,4 +1,4 @@
-"""One set of samples to analyse: a recording's processed ones, model by model, or else its live ones."""
+"""One recording's samples to analyse, processed or else live, and the overview that every recording gets."""
 
 import math
 import os
@@ -23,11 +23,19 @@ from rtgaze.recording.folder import RecordingFolder
 LIVE = "live"
 MIN_SAMPLES = 3
 STRAY_S = 600  # markers may well outlast a camera that failed, but not by this much
+CHECK_COLUMNS = [name for name in Check.model_fields if name != "targets"]
 
 
 @dataclass(frozen=True)
 class Source:
-    """`name` tells the recording from the others of its study, and `file` is the samples' place in it."""
+    """One set of samples from a recording, with all that belongs to it.
+
+    Attributes:
+        name: Tells the recording from the others of its study.
+        model: The name of the model that `process` ran, or `live`.
+        file: The samples' path within the recording.
+        networks: The id of the networks that made the samples.
+    """
 
     recording: RecordingFolder
     name: str
@@ -49,7 +57,7 @@ class Source:
     @property
     def screen(self) -> Screen:
         if self.recording.manifest.screen is None:
-            raise RtgazeError(f"{self.recording.folder} has no screen, and so no gaze on one. Record with --screen.")
+            raise RtgazeError(f"{self.recording.folder} has no screen, and so no gaze on one. Record with a screen.")
         return self.recording.manifest.screen
 
     @property
@@ -57,11 +65,11 @@ class Source:
         return self.recording.manifest.screen is not None and self.screen.has_geometry
 
     def gaze(self, filtered: bool = False) -> pd.DataFrame:
-        """`time, frame, x, y` in pixels."""
+        """Return a table of `time`, `frame`, `x` and `y` in pixels. It is raw gaze unless `filtered` is set."""
         return self.gaze_in(self.samples[["x", "y"]].to_numpy() if filtered else self.raw_px)
 
     def events(self, detector: Detector | None) -> pd.DataFrame:
-        """The stored ones, unless another detector is named."""
+        """Return the stored events or, if another detector is named, those that it finds."""
         if detector in (None, self.detector):
             return self.stored_events
         from rtgaze.offline.outputs import find_events
@@ -69,7 +77,7 @@ class Source:
         return find_events(self.recording, self.samples, detector or self.detector)
 
     def gaze_in(self, places: np.ndarray) -> pd.DataFrame:
-        """A gaze table of (n, 2) places, one for each sample."""
+        """Return a gaze table that has these (n, 2) places, one for each sample."""
         return self.samples[["time", "frame"]].assign(x=places[:, 0], y=places[:, 1])
 
     @property
@@ -78,7 +86,7 @@ class Source:
 
 
 def named(folders: Sequence[Path]) -> dict[str, Path]:
-    """By their paths below the folder that they share. A name can serve as a relative path."""
+    """Return the folders by name. A name is the folder's path below the one that they all share."""
     paths = [folder.resolve() for folder in folders]
     if len({path.anchor for path in paths}) > 1:  # on several drives
         names = [path.as_posix().replace(":", "").lstrip("/") for path in paths]
@@ -90,17 +98,22 @@ def named(folders: Sequence[Path]) -> dict[str, Path]:
 
 
 def sources_of(recording: RecordingFolder, name: str) -> Iterator[Source]:
-    """Results that are unfinished, stale or damaged are an error, and never a reason to take the live ones."""
+    """Yield a recording's processed samples, model by model, or its live ones if it was never processed.
+
+    Raises:
+        RtgazeError: The recording or its processed results are unfinished, out of date or damaged. The live samples
+            are never taken in their place.
+    """
     recording.require_ended()
     processed = recording.folder / layout.PROCESSED
     folders = sorted(p for p in processed.iterdir() if p.is_dir() and p.name[0] != ".") if processed.exists() else []
     if recording.manifest.imported and not any(processed.glob(f"*/{PROVENANCE}")):
-        raise RtgazeError(f"{recording.folder} was imported, and not yet tracked. Run `rtgaze process` on it.")
+        raise RtgazeError(f"{recording.folder} was imported, and not yet tracked. Run `rtgaze.process` on it.")
     records = {folder: read_processing(folder) for folder in reversed(folders)}  # an unfinished one is named first
     for folder, made in reversed(records.items()):
         if made.fitted_on != calibration_inputs(recording):
             raise RtgazeError(
-                f"{folder} is older than the recording's targets or manifest. Run `rtgaze process` with that "
+                f"{folder} is older than the recording's targets or manifest. Run `rtgaze.process` with that "
                 "model, or remove the folder."
             )
         yield _source(recording, name, folder.relative_to(recording.folder), made)
@@ -135,11 +148,8 @@ def _source(recording: RecordingFolder, name: str, place: Path, made: Processing
     )
 
 
-CHECK_COLUMNS = [name for name in Check.model_fields if name != "targets"]
-
-
 def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
-    """A row of `recordings.csv`. Losses are those in the `spans` (`start, stop`) or, if none, once calibrated."""
+    """Return a row of `recordings`. Losses are those in `spans` (`start`, `stop`) or, if none, once calibrated."""
     manifest, samples = source.recording.manifest, source.samples
     first_s, last_s = samples["time"].iloc[[0, -1]]
     calibrated_s = samples.loc[samples["raw_x"].notna(), "time"]
@@ -192,6 +202,7 @@ def validations(checks: list[Check]) -> list[Check]:
 
 
 def check_tables(source: Source) -> dict[str, pd.DataFrame]:
+    """Return the tables `checks` and `validation_targets`."""
     checks = pd.DataFrame([check.model_dump(exclude={"targets"}) for check in source.checks], columns=CHECK_COLUMNS)
     targets = [
         (check.block, *target.target_px, *(target.gaze_px or (math.nan,) * 2), target.error_deg)
@@ -203,7 +214,7 @@ def check_tables(source: Source) -> dict[str, pd.DataFrame]:
 
 
 def with_degrees(table: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """`x, y, gaze_x, gaze_y` again in degrees from the centre, which recordings on other screens share."""
+    """Return the table with `x`, `y`, `gaze_x` and `gaze_y` also in degrees from the centre, as `x_deg` and so on."""
     for names in (["x", "y"], ["gaze_x", "gaze_y"]):
         degrees = source.screen.to_deg(table[names]) if source.has_degrees else np.full((len(table), 2), np.nan)
         table = table.assign(**{f"{name}_deg": column for name, column in zip(names, degrees.T, strict=True)})
@@ -211,13 +222,13 @@ def with_degrees(table: pd.DataFrame, source: Source) -> pd.DataFrame:
 
 
 def placed_fixations(events: pd.DataFrame) -> pd.DataFrame:
-    """`start, stop, x, y` of those that have a place on the screen."""
+    """Return `start`, `stop`, `x` and `y` of the fixations that have a place on the screen."""
     own = events[(events["kind"] == "fixation") & events["x"].notna()].reset_index(drop=True)
     return own.assign(start=own["onset"], stop=own["onset"] + own["duration"])[["start", "stop", "x", "y"]]
 
 
 def flagged_blinks(samples: pd.DataFrame) -> pd.DataFrame:
-    """`start, stop` of each run of the tracker's blink flag."""
+    """Return `start` and `stop` of each run of the tracker's blink flag."""
     time_s = samples["time"].to_numpy()
     changes = np.diff(samples["blink"].to_numpy(), prepend=0, append=0)
     last_s = time_s[np.flatnonzero(changes < 0) - 1]

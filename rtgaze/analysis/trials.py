@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.markers import parse_marker, parse_tracker_marker
+from rtgaze.core.markers import parse_marker
 from rtgaze.gaze.quality import filled, frame_periods_s, known
 
 OPENERS = {"trial": [], "trial_start": ["start"], "trial_end": ["end"]}
@@ -51,7 +51,7 @@ def cut_trials(markers: pd.DataFrame, end_s: float, onset: str | None = None) ->
         onset: The event from which each trial is measured. By default that is its start.
 
     Returns:
-        A row for each trial, with its `number`, its name in `trial`, its variables, and its `start`, `stop` and `onset`.
+        A row for each trial, with its `number`, its name in `trial`, its variables, `start`, `stop` and `onset`.
     """
     return trial_table(find_trials(markers, end_s), onset)
 
@@ -77,7 +77,7 @@ def find_trials(markers: pd.DataFrame, end_s: float) -> list[Trial]:
     trials: list[Trial] = []
     current = None
     for time_s, text in markers.sort_values("time", kind="stable")[["time", "text"]].itertuples(index=False):
-        if parse_tracker_marker(text):
+        if text.startswith("{"):  # JSON, as the tracker's own markers are
             continue
         words, variables = parse_marker(text)
         if words and words[0].casefold() in OPENERS:

@@ -11,16 +11,30 @@ GRIDS = {"4x4": (4, 4), "2x2": (2, 2), "2x1": (2, 1), "1x2": (1, 2)}  # columns,
 
 
 def measure_zones(gaze: pd.DataFrame, patterns: pd.DataFrame) -> pd.DataFrame:
-    """`patterns` (`start, stop`, and the centre `x, y`), with the median `gaze_x, gaze_y` and `data_loss`."""
+    """Find where gaze rested while each pattern was shown.
+
+    Args:
+        gaze: A table of `time`, `x` and `y`.
+        patterns: A table of `start`, `stop`, and the pattern's centre in `x` and `y`.
+
+    Returns:
+        `patterns`, with the median gaze in `gaze_x` and `gaze_y`, and with `data_loss`.
+    """
     rows = [[*median_place(points), data_loss(time_s, points)] for time_s, points in cut(gaze, patterns)]
     return beside(patterns, rows, ("gaze_x", "gaze_y", "data_loss"))
 
 
 def classify_zones(medians: pd.DataFrame, frame: Box) -> pd.DataFrame:
-    """One row for each of `medians` (`x, y, gaze_x, gaze_y`) and each `grid`: `shown`, `seen`, `correct`.
+    """Decide which zone of each grid was shown, and which was looked at.
 
-    Zones are numbered from 1 in reading order over the `frame`, which has the positions' unit. Gaze
-    beyond the frame counts for the nearest zone, as in Saxena et al. 2023. Missing gaze stays NaN.
+    Args:
+        medians: What `measure_zones` returns.
+        frame: The box that the grids divide, in the unit of the positions.
+
+    Returns:
+        A row for each pattern and `grid`, with the zone `shown`, the zone `seen` and whether that is `correct`. Zones
+        are numbered from 1 in reading order. Gaze beyond the frame counts for the nearest zone, as in Saxena et al.
+        2023. Missing gaze stays NaN.
     """
     tables = []
     for name, grid in GRIDS.items():
@@ -31,10 +45,11 @@ def classify_zones(medians: pd.DataFrame, frame: Box) -> pd.DataFrame:
 
 
 def score_zones(classified: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """`accuracy` and `precision`, from 0 to 1, for each group of `by` and each `grid`.
+    """Score what `classify_zones` returns, for each `grid` and each group of the columns `by`.
 
-    Precision is the share of a zone's looks that were meant for it, averaged over zones. As in
-    Saxena et al. 2023, a zone that was shown but never seen scores 0.
+    Returns:
+        `accuracy` and `precision`, from 0 to 1. Precision is the share of the looks at a zone that were meant for it,
+        averaged over zones. As in Saxena et al. 2023, a zone that was shown but never seen scores 0.
     """
     keys = [*by, "grid"]
     rows = classified.dropna(subset="seen")
@@ -45,7 +60,7 @@ def score_zones(classified: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 
 def confusion_matrix(classified: pd.DataFrame, grid: str) -> pd.DataFrame:
-    """Counts, with a row for each zone shown and a column for each zone seen."""
+    """Count the rows of `classify_zones` for one grid, with a row for each zone shown and a column for each seen."""
     rows = classified[classified["grid"] == grid].dropna(subset="seen")
     zones = range(1, np.prod(GRIDS[grid]) + 1)
     counts = pd.crosstab(rows["shown"], rows["seen"].astype(int))

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from rtgaze.cli.live import Label
 from rtgaze.cli.options import LiveOptions, with_live_options
 
-TASKS_HELP = "Some of fixation, zones, viewing, pursuit and blinks, each with an optional count: fixation=4,zones."
+TASKS_HELP = "Only these tasks, each with an optional count, as in fixation=4,zones. docs/battery.md lists them."
 
 
 @with_live_options

@@ -54,12 +54,11 @@ def demo(
 
 
 def _report(folder: Path) -> Path:
-    from rtgaze.analysis.study import analyze
-    from rtgaze.report.analyze import write_analysis
+    from rtgaze import analyze
 
     analysis = analyze([folder])
     analysis.notes.append("This participant is synthetic: a rendered face. Real people are harder to track.")
-    return write_analysis(analysis, folder / ANALYSIS)
+    return analysis.save(folder / ANALYSIS)
 
 
 def _unused_folder() -> Path:

@@ -15,8 +15,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import FORMAT, draft_of, refuse_newer
 from rtgaze.core.settings import Detector
 from rtgaze.core.tables import Table
-from rtgaze.recording.folder import find_recordings
-from rtgaze.recording.folder import RecordingFolder
+from rtgaze.recording.folder import RecordingFolder, find_recordings
 from rtgaze.recording.tables import write_table
 from rtgaze.report.figures import heatmap_overlays
 from rtgaze.report.methods import verdicts
@@ -112,6 +111,7 @@ def analyze(
         choices = Choices(onset=onset, bin_ms=bin_ms, min_rate=min_rate, max_missing=max_missing, events=events)
     except ValidationError as error:
         raise RtgazeError("`{loc[0]}=` cannot be {input!r}. {msg}.".format(**error.errors()[0])) from error
+    paths = [Path(path) for path in ([paths] if isinstance(paths, Path | str) else paths)]
     analysis = Analysis(choices, None if areas is None else AreaTable(areas), named(find_recordings(paths)))
     measure_study(analysis)
     return analysis

@@ -188,7 +188,7 @@ class Stimuli:
                 trial.start,
                 trial.stop,
                 caption,
-                partial(self._areas, trial, own, table.path.parent if table else Path()),
+                partial(self._areas, trial, own, table.folder if table else Path()),
             )
 
     def _areas(self, trial: Trial, areas: list[Area], folder: Path, since_s: float) -> list[Shape]:

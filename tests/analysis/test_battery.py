@@ -3,10 +3,15 @@
 import numpy as np
 import pytest
 
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
+from rtgaze.analysis import battery
+from rtgaze.analysis.fixation import measure_fixation
+from rtgaze.procedures.battery import stimuli, tasks
 from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS
 from tests.batteries import battery_recording, battery_samples, sitting, time_of
-from tools.simulate.table_recording import SCREEN, add_model
+from tools.simulate.participant import Participant
+from tools.simulate.table_recording import SCREEN, add_model, noisy_samples, write_recording
+from tools.simulate.virtual_battery import Sitting
 
 
 @pytest.mark.parametrize("step", [1, 2], ids=["30 Hz", "15 Hz"])
@@ -61,3 +66,23 @@ def test_processed_samples_are_used_before_live_ones_and_lost_targets_are_listed
     assert tables["exclusions"].iloc[0][["table", "start"]].tolist() == ["fixation", first_s]
     assert len(tables["fixation_by_target"]) == len(tables["fixation"]) - len(tables["exclusions"])
     assert tables["scores"]["fixation_data_loss"][0] == pytest.approx(tables["fixation"]["data_loss"].mean())
+
+
+def test_a_new_task_needs_only_its_two_records(tmp_path, monkeypatch):
+    def stare(run):
+        yield from tasks.present(run.scene("stare", stimuli.cross(run.stage, run.centre), run.centre), 1.0)
+
+    def measure(run):
+        table = measure_fixation(run.source.gaze(), battery.presentations(run.log, "stare", "x", "y"), SCREEN)
+        return {"stare": run.choices.judge_trials(table)}
+
+    def score(tables):
+        return tables["stare"].groupby(battery.PERSON)[["accuracy_deg"]].mean().add_prefix("stare_")
+
+    monkeypatch.setitem(tasks.TASKS, "stare", tasks.Task(stare, "Look at the cross."))
+    monkeypatch.setitem(tasks.INSTRUCTIONS, "battery_stare", "Look at the cross.")
+    monkeypatch.setattr(battery, "TASKS", (*battery.TASKS, battery.Task("stare", measure, score, {})))
+    sat = Sitting(Participant(0, SCREEN)).run(tasks.Plan({"stare": 2}, 1, 0))
+    tables = analyze(write_recording(tmp_path / "p1", noisy_samples(sat.truth(), 5), sat.markers)).tables
+    assert tables["stare"]["trial"].tolist() == [1, 2]
+    assert tables["scores"]["stare_accuracy_deg"][0] < 1

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.areas import Area, AreaTable
-from rtgaze.analysis.choices import Design
+from rtgaze import analyze
+from rtgaze.analysis.areas import Area
 from rtgaze.analysis.looks import looks_over_time
-from rtgaze.analysis.study import analyze
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Box
@@ -17,13 +16,13 @@ from tools.simulate.table_recording import AREAS_CSV, LOOK_S, four_pictures, noi
 @pytest.fixture
 def design(tmp_path):
     (tmp_path / "areas.csv").write_text(AREAS_CSV)
-    return Design(AreaTable(tmp_path / "areas.csv"), "word", 0.1)
+    return {"areas": tmp_path / "areas.csv", "onset": "word", "bin_ms": 100}
 
 
 @pytest.mark.parametrize(("rate_hz", "noise_px"), [(15, 20), (30, 0), (30, 70), (60, 20)])
 def test_looks_and_latencies_are_the_true_ones_wherever_the_target_is(tmp_path, design, rate_hz, noise_px):
     truth, markers = four_pictures(12, rate_hz)
-    tables = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, noise_px), markers)], design).tables
+    tables = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, noise_px), markers)], **design).tables
     assert tables["trials"]["target"].nunique() == 4
     curves = tables["looks"].set_index(["condition", "role", "time_s"])["proportion"]
     for condition, role, first_s, last_s in [
@@ -46,7 +45,7 @@ def test_each_bin_sums_valid_missing_and_outside_time(tmp_path, design):
     truth, markers = four_pictures(2)  # the second trial's word is at 4.5 s
     truth["blink"] = truth["time"].between(5, 5.1).astype(int)
     samples = noisy_samples(truth, 0)[~truth["time"].between(5.2, 5.25)]
-    looks = analyze([write_recording(tmp_path / "p1", samples, markers)], design).tables["looks"]
+    looks = analyze([write_recording(tmp_path / "p1", samples, markers)], **design).tables["looks"]
     bins = looks.query("condition == 'unrelated' and role == 'target'").set_index("time_s")
     totals_s = bins.loc[[0.05, 0.45, 0.55, 0.75], ["looks_s", "valid_s", "missing_s", "outside_s"]]
     frames = [[0, 3, 0, 3], [2.53, 2.53, 0.47, 0], [0.47, 0.47, 2.53, 0], [1.47, 1.47, 1.53, 0]]
@@ -76,14 +75,14 @@ def test_a_look_at_overlapping_areas_counts_once_for_their_role(tmp_path):
         "area,shape,x,y,radius,role\nface,circle,960,540,300,a\neye,circle,960,540,99,a"
     )
     folder = write_recording(tmp_path / "p1", noisy_samples(truth, 5), [(0.5, "trial 1"), (1.5, "trial_end")])
-    (means,) = analyze([folder], Design(AreaTable(tmp_path / "areas.csv"))).tables["area_means"].itertuples()
+    (means,) = analyze([folder], areas=tmp_path / "areas.csv").tables["area_means"].itertuples()
     assert (means.dwell_s, means.dwell_share, means.fixations) == pytest.approx((1, 1, 1))
 
 
 def test_a_look_that_began_before_the_onset_has_no_latency(tmp_path, design):
     truth, markers = four_pictures(2)
     late = [(time_s + 0.5 * (text == "word"), text) for time_s, text in markers]
-    measures = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), late)], design).tables[
+    measures = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), late)], **design).tables[
         "area_measures"
     ]
     (row,) = measures.query("number == 2 and role == 'target'").itertuples()
@@ -102,13 +101,21 @@ def test_every_exclusion_is_listed_and_stays_out_of_the_curves(tmp_path, design)
         write_recording(tmp_path / "faceless", samples.assign(face=samples["frame"] % 2), markers),
         write_recording(tmp_path / "empty", samples[:0], markers),
     ]
-    tables = analyze(folders, design).tables
+    tables = analyze(folders, **design).tables
     assert tables["exclusions"]["reason"].tolist()[1:] == [
         "10.0 samples a second, under 14",
         "no face in 50% of the frames, over 30%",
         "83% of the samples missing, over 30%",
         "no marker 'word'",
         "target=middle names no area",
+    ]
+    assert tables["exclusions"]["code"].tolist() == [
+        "unreadable",
+        "low_rate",
+        "no_face",
+        "data_loss",
+        "no_onset",
+        "unknown_area",
     ]
     assert "next to no samples" in tables["exclusions"]["reason"][0]
     assert tables["looks"][["participant", "condition", "trials"]].drop_duplicates().to_numpy().tolist() == [
@@ -119,7 +126,7 @@ def test_every_exclusion_is_listed_and_stays_out_of_the_curves(tmp_path, design)
 def test_the_sessions_of_one_participant_are_pooled(tmp_path, design):
     truth, markers = four_pictures(2)
     folders = [write_recording(tmp_path / name / "rec", noisy_samples(truth, 5), markers, "p1") for name in "ab"]
-    tables = analyze(folders, design).tables
+    tables = analyze(folders, **design).tables
     assert tables["recordings"]["recording"].tolist() == ["a/rec", "b/rec"]
     assert set(tables["looks"]["trials"]) == {2}
 
@@ -128,7 +135,7 @@ def test_the_sessions_of_one_participant_are_pooled(tmp_path, design):
 def test_an_area_too_small_for_the_accuracy_is_named(tmp_path, design, error_deg, small):
     truth, markers = four_pictures(1)
     check = Check(block=1, kind="validation", error_deg=error_deg, raw_std_deg=1)
-    analysis = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), markers, checks=[check])], design)
+    analysis = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), markers, checks=[check])], **design)
     assert set(analysis.tables["areas"]["too_small"]) == {small}
     assert any("Too small" in note and "top_left" in note for note in analysis.notes) == small
 
@@ -144,12 +151,12 @@ def test_an_area_too_small_for_the_accuracy_is_named(tmp_path, design, error_deg
 def test_markers_that_cannot_give_looks_are_refused(tmp_path, design, change, message):
     truth, markers = four_pictures(1)
     with pytest.raises(RtgazeError, match=message):
-        analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), [change(*m) for m in markers])], design)
+        analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), [change(*m) for m in markers])], **design)
 
 
 def test_a_variable_named_like_a_column_does_not_replace_it(tmp_path, design):
     truth, markers = four_pictures(1)
     markers.append((1.0, "note participant=other start=never"))
-    trials = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), markers)], design).tables["trials"]
+    trials = analyze([write_recording(tmp_path / "p1", noisy_samples(truth, 5), markers)], **design).tables["trials"]
     expected = {"participant": "p1", "marker_participant": "other", "start": 0.5, "marker_start": "never"}
     pd.testing.assert_series_equal(trials.loc[0, list(expected)], pd.Series(expected, name=0))

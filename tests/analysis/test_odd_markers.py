@@ -7,9 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rtgaze.analysis.areas import AreaTable
-from rtgaze.analysis.choices import Design
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.core.errors import RtgazeError
 from rtgaze.recording.tables import write_table
 from tools.simulate.table_recording import AREAS_CSV, four_pictures, noisy_samples, write_recording
@@ -29,18 +27,18 @@ TIMES_S = st.sampled_from([-500, 1, 1 + 1e-9, 500]) | st.floats(0, 7)
 @pytest.fixture(scope="module")
 def areas(tmp_path_factory):
     (path := tmp_path_factory.mktemp("odd") / "areas.csv").write_text(AREAS_CSV)
-    return AreaTable(path)
+    return path
 
 
 @example([(1, "trial 1 left_s=1"), (2, "battery fixation trial=inf item=7 x=5 y=5"), (3, "battery end")], False)
 @settings(max_examples=settings().max_examples // 3)
 @given(st.lists(st.tuples(TIMES_S, TEXTS), min_size=2, max_size=8), st.booleans())
 def test_any_markers_give_tables_whose_losses_are_shares(areas, markers, calibrated):
-    shutil.rmtree(folder := areas.path.with_name("p1"), ignore_errors=True)
+    shutil.rmtree(folder := areas.with_name("p1"), ignore_errors=True)
     samples = noisy_samples(four_pictures(2)[0], 5 if calibrated else float("nan"))
     write_recording(folder, samples, [(0, "battery start"), (0, "trial 0"), *markers])
     with suppress(RtgazeError):
-        analysis = analyze([folder], Design(areas))
+        analysis = analyze([folder], areas=areas)
         for name, table in analysis.tables.items():
             write_table(table, folder / f"{name}.out")
             assert "data_loss" not in table or table["data_loss"].dropna().between(0, 1).all()

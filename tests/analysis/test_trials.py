@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rtgaze.analysis.trials import cut_trials
+from rtgaze.analysis.trials import find_trials
 from rtgaze.core.markers import format_marker, parse_marker
 
 
 def trials_of(*texts):
-    return cut_trials(pd.DataFrame({"time": map(float, range(len(texts))), "text": texts}), 99.0)
+    return find_trials(pd.DataFrame({"time": map(float, range(len(texts))), "text": texts}), 99.0)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def test_any_value_survives_a_marker(value):
 
 def test_a_late_marker_neither_ends_the_next_trial_nor_starts_another():
     texts = ["trial 1", "trial 2", "trial 1 end correct=1", "trial 2 end", "trial 2 rating value=5", "trial 2"]
-    trials = cut_trials(pd.DataFrame({"time": range(6), "text": texts}), 9)
+    trials = find_trials(pd.DataFrame({"time": range(6), "text": texts}), 9)
     assert [(t.name, t.start, t.stop, t.variables) for t in trials] == [
         ("1", 0, 1, {"correct": "1"}),
         ("2", 1, 3, {"value": "5"}),

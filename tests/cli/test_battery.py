@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pytest
 
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.cli import battery_run
 from rtgaze.cli.battery_run import Request, run_battery
 from rtgaze.cli.options import LiveOptions

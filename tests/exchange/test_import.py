@@ -11,17 +11,14 @@ import pandas as pd
 import pytest
 
 import rtgaze
-from rtgaze.analysis.areas import AreaTable
+from rtgaze import analyze
 from rtgaze.analysis.battery import presentations, read_battery_log
-from rtgaze.analysis.choices import Design
-from rtgaze.analysis.study import analyze
 from rtgaze.cli.import_table import read_imports
 from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.exchange.logs import read_trials
 from rtgaze.procedures.battery.tasks import SHORT
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.report.analyze import write_analysis
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN
 from tools.simulate.participant import Participant
@@ -169,7 +166,7 @@ def test_an_estimated_offset_is_the_true_one_and_a_reaction_time_and_gives_no_la
     tables = {"targets": tmp_path / "targets.csv", "markers": tmp_path / "markers.csv"}
     tracked(job := Import(clip, tmp_path / "out", screen=SCREEN, offset_s=None, **tables))
     assert RecordingFolder(job.out).manifest.imported.offset_s + zero_s == pytest.approx(0.25 / 3, abs=0.04)
-    analysis = analyze([job.out], Design(AreaTable(tmp_path / "areas.csv")))
+    analysis = analyze([job.out], areas=tmp_path / "areas.csv")
     (area,) = analysis.tables["area_measures"].itertuples()
     assert (area.fixations > 0, np.isnan(area.first_fixation_s), "looks" in analysis.tables) == (True, True, False)
     assert "reaction time" in " ".join(analysis.notes)
@@ -193,9 +190,7 @@ def test_without_a_calibration_the_analysis_gives_sides_and_says_uncalibrated(cl
         False,
     )
     np.testing.assert_allclose(totals.filter(regex="_s$").sum(axis=1), [0.4, 0.35])
-    assert "Left, right and away: uncalibrated" in write_analysis(analysis, tmp_path / "analysis").read_text(
-        encoding="utf-8"
-    )
+    assert "Left, right and away: uncalibrated" in analysis.save(tmp_path / "analysis").read_text(encoding="utf-8")
 
 
 def test_results_from_before_the_targets_are_never_analysed(clip, tmp_path):

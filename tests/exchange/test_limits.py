@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rtgaze
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video

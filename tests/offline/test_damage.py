@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import rtgaze
+from rtgaze import Analysis
 from rtgaze.analysis.source import sources_of
 from rtgaze.capture.delays import stored_delays
 from rtgaze.capture.video_file import VideoFile
@@ -19,9 +20,7 @@ from rtgaze.core.targets import Target
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.recording.folder import find_recordings
-from rtgaze.recording.folder import RecordingFolder
-from rtgaze.report.analyze import write_analysis
+from rtgaze.recording.folder import RecordingFolder, find_recordings
 from tools.simulate import clips
 
 LIVE = ["manifest.json", "video.mkv", "frames.csv", "samples.csv", "events.csv", "markers.csv", "targets.csv"]
@@ -123,7 +122,7 @@ def test_a_newer_calibration_analysis_or_store_of_delays_is_named(tmp_path, monk
     monkeypatch.setenv("RTGAZE_DELAYS", str(tmp_path / "analysis.json"))
     for use in (
         lambda: rtgaze.Calibration.load(tmp_path / "calibration.npz"),
-        lambda: write_analysis(None, tmp_path),
+        lambda: Analysis(None, None, {}).save(tmp_path),
         stored_delays,
     ):
         with pytest.raises(RtgazeError, match=r"newer rtgaze\. Upgrade"):

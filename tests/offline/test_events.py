@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.choices import Design
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import Detector
@@ -69,7 +68,7 @@ def test_the_analysis_takes_the_stored_events_or_a_named_detectors_and_says_whic
     process(recording, events="siegfried")
     expected = analyze([recording.folder]).tables["events"]
     process(recording)
-    named = analyze([recording.folder], Design(events="siegfried"))
+    named = analyze([recording.folder], events="siegfried")
     pd.testing.assert_frame_equal(named.tables["events"], expected, check_dtype=False)
     assert "Siegfried" in methods_paragraph(named, "rtgaze")
 
@@ -78,6 +77,6 @@ def test_without_video_only_a_detector_on_images_is_refused(recording):
     (recording.folder / "manifest.json").write_text(
         recording.manifest.model_copy(update={"video": "none"}).model_dump_json()
     )
-    assert len(analyze([recording.folder], Design(events="idt")).tables["events"]) > 5
+    assert len(analyze([recording.folder], events="idt").tables["events"]) > 5
     with pytest.raises(RtgazeError, match="without video"):
-        analyze([recording.folder], Design(events="siegfried"))
+        analyze([recording.folder], events="siegfried")

@@ -9,16 +9,14 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.exporting import export_all
 from rtgaze.exchange.importing import Import, import_video
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import Request, process
-from rtgaze.recording.folder import find_recordings
-from rtgaze.recording.folder import RecordingFolder
-from rtgaze.report.analyze import write_analysis
+from rtgaze.recording.folder import RecordingFolder, find_recordings
 from tools.simulate import clips
 from tools.simulate.clips import write_looped
 
@@ -122,12 +120,12 @@ def test_a_folder_whose_name_is_not_unicode_is_exported(recording, tmp_path):
 
 def test_a_full_disk_leaves_everything_as_it_was(recording, short_clip, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.dont_write_bytecode", True)  # or a late import would leave half a .pyc
-    write_analysis(analysis := analyze([recording]), tmp_path / "analysis")
+    (analysis := analyze([recording])).save(tmp_path / "analysis")
     before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     for command in (
         lambda: import_video(Import(short_clip, tmp_path / "again")),
         lambda: process(RecordingFolder(recording), Request(force=True)),
-        lambda: write_analysis(analysis, tmp_path / "analysis"),
+        lambda: analysis.save(tmp_path / "analysis"),
         lambda: export_all([recording], tmp_path / "out", "parquet", "px", None),
     ):
         with pytest.raises(OSError, match="too large"), ExitStack() as undo:  # noqa: PT012

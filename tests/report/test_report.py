@@ -11,11 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.areas import AreaTable
-from rtgaze.analysis.choices import Design
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.core.errors import RtgazeError
-from rtgaze.report.analyze import write_analysis
 from rtgaze.report.methods import grade
 from tests.batteries import battery_recording, battery_samples
 from tools.simulate.table_recording import AREAS_CSV, add_model, four_pictures, noisy_samples, write_recording
@@ -40,10 +37,7 @@ def study(tmp_path_factory):
     )
     add_model(write_recording(folder / "slow", noisy_samples(truth, 5)), "good", noisy_samples(truth, 5)[::4])
     (folder / "areas.csv").write_text(AREAS_CSV)
-    design = Design(AreaTable(folder / "areas.csv"), "word")
-    return write_analysis(
-        analyze(sorted(p for p in folder.iterdir() if p.is_dir()), design), folder / "analysis"
-    ).parent
+    return analyze(folder, areas=folder / "areas.csv", onset="word").save(folder / "analysis").parent
 
 
 def test_the_page_stands_alone_in_a_browser(study, tmp_path):
@@ -124,14 +118,14 @@ def test_an_analysis_replaces_the_one_before_and_no_other_file(tmp_path):
     blind = noisy_samples(truth, 5).assign(x=np.nan, y=np.nan, raw_x=np.nan, raw_y=np.nan, face=0)
     with_trials = analyze([write_recording(tmp_path / "a", blind, markers, screen=None)])
     without, out = analyze([write_recording(tmp_path / "b", blind, screen=None)]), tmp_path / "out"
-    assert "no face in 100%" in write_analysis(with_trials, out).read_text(encoding="utf-8")
+    assert "no face in 100%" in with_trials.save(out).read_text(encoding="utf-8")
     assert (out / "trials.csv").exists()
-    write_analysis(without, out)
+    without.save(out)
     assert not (out / "trials.csv").exists()
     (out / "trials.csv").write_text("mine")
-    write_analysis(without, out)
+    without.save(out)
     before = {path: path.read_bytes() for path in out.iterdir()}
-    with pytest.raises(RtgazeError, match=r"trials.csv exists.*--out"):
-        write_analysis(with_trials, out)
+    with pytest.raises(RtgazeError, match=r"trials.csv exists.*another folder"):
+        with_trials.save(out)
     assert {path: path.read_bytes() for path in out.iterdir()} == before
     assert before[out / "trials.csv"] == b"mine"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.study import analyze
+from rtgaze import analyze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.doctor import clashes
 from rtgaze.core.errors import RtgazeError

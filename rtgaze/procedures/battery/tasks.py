@@ -46,9 +46,6 @@ BEEPS = 7
 BEEP_S = 0.1
 PAUSE_S, JITTER_S = 1.4, 0.2
 THANKS_S = 1.5
-FULL = {name: task.trials for name, task in TASKS.items()}
-SHORT = {name: task.short_trials for name, task in TASKS.items()}
-INSTRUCTIONS = {f"battery_{name}": task.instruction for name, task in TASKS.items()}
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ def choose_tasks(text: str, defaults: Mapping[str, int]) -> dict[str, int]:
             raise RtgazeError(f"{task} is to have {count!r} trials. Give a number from 1 to {MAX_TRIALS}.")
         chosen[task] = int(count or defaults[task])
     if not chosen:
-        raise RtgazeError(f"The list of tasks is empty. Choose from {', '.join(defaults)}.")
+        raise RtgazeError(f"The list of tasks names none. Choose from {', '.join(defaults)}.")
     return {task: chosen[task] for task in defaults if task in chosen}
 
 
@@ -266,6 +263,9 @@ TASKS = {
         blinks, "Look at the target. Blink once each time you hear a beep,\nand try not to blink in between."
     ),
 }
+FULL = {name: task.trials for name, task in TASKS.items()}
+SHORT = {name: task.short_trials for name, task in TASKS.items()}
+INSTRUCTIONS = {f"battery_{name}": task.instruction for name, task in TASKS.items()}
 
 
 def battery(link: Link, stage: Stage, plan: Plan, beep: Beep | None, quick: bool = False) -> Procedure[None]:
