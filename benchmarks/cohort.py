@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rtgaze.calibration.history import Pool
+from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, runs, seen
 from rtgaze.core.observation import Observation
 from rtgaze.core.screen import Screen
@@ -33,7 +33,7 @@ def score_person(
     screen, truth = Screen(**facts["screen"]), pd.read_csv(folder / "truth.csv")
     targets = [Target(*row) for row in pd.read_csv(folder / "targets.csv").itertuples(index=False)]
     calibration, validation = (Block(number, block) for number, block in enumerate(split_blocks(targets), 1))
-    pool, sampler, samples = Pool(screen, mapping), Sampler(), []
+    pool, sampler, samples = History(screen, mapping), Sampler(), []
     gaze_map, fit_s = GazeMap(), None
     for frame, (time_s, observation) in enumerate(zip(truth["time"], observations, strict=True)):
         if fit_s is None and time_s >= calibration.targets[-1].stop:

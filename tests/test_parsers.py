@@ -19,8 +19,7 @@ from rtgaze.analysis.battery import presentations, read_battery_log
 from rtgaze.analysis.trials import Trial, find_trials
 from rtgaze.cli.import_table import read_imports
 from rtgaze.cli.options import colour
-from rtgaze.client.status import Notice
-from rtgaze.client.wire import UNREADABLE, pack, parse, unpack
+from rtgaze.client.protocol import UNREADABLE, Notice, pack, parse, unpack
 from rtgaze.core.markers import format_marker, parse_marker
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import screen_from

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from rtgaze.analysis.trials import cut
+from rtgaze.calibration.history import standing
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
@@ -23,7 +24,7 @@ from rtgaze.recording.folder import RecordingFolder
 LIVE = "live"
 MIN_SAMPLES = 3
 STRAY_S = 600  # markers may well outlast a camera that failed, but not by this much
-CHECK_COLUMNS = [name for name in Check.model_fields if name != "targets"]
+CHECK_COLUMNS = [name for name in (*Check.model_fields, "discarded") if name != "targets"]
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
     came = np.isfinite(face)
     # The black frames of a gap say nothing of the camera's rate.
     delivering_s = (spans["stop"] - spans["start"]).sum() - row_s[stood_in == 1].sum()
-    fitted = [c.block for c in source.checks if c.kind == "calibration" and not (c.refused or c.discarded)]
+    fitted = [check.block for check in standing(source.checks, "calibration")]
     blocks = source.recording.blocks()
     camera, summary = manifest.camera, manifest.summary
     device = camera.name if camera.kind == "camera" else "a video file"
@@ -186,19 +187,8 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         "calibrations": len(fitted) or int(len(calibrated_s) > 0),  # or it reused one
         "calibration_targets": sum(t.kind == "calibration" for block in fitted for t in blocks.get(block, ()))
         or math.nan,
-        **_accuracy(validations(source.checks)),
+        **_accuracy(standing(source.checks, "validation")),
     }
-
-
-def validations(checks: list[Check]) -> list[Check]:
-    """Those that describe the data: not the ones of a calibration that was then taken back."""
-    standing, found = True, []
-    for check in sorted(checks, key=lambda check: check.block):
-        if check.kind == "calibration" and not check.refused:
-            standing = not check.discarded
-        elif check.kind == "validation" and standing and not check.refused:
-            found.append(check)
-    return found
 
 
 def check_tables(source: Source) -> dict[str, pd.DataFrame]:
@@ -206,7 +196,7 @@ def check_tables(source: Source) -> dict[str, pd.DataFrame]:
     checks = pd.DataFrame([check.model_dump(exclude={"targets"}) for check in source.checks], columns=CHECK_COLUMNS)
     targets = [
         (check.block, *target.target_px, *(target.gaze_px or (math.nan,) * 2), target.error_deg)
-        for check in validations(source.checks)
+        for check in standing(source.checks, "validation")
         for target in check.targets
     ]
     columns = ["block", "x", "y", "gaze_x", "gaze_y", "error_deg"]

@@ -1,70 +1,205 @@
-"""A session's calibrations, pooled, and the checks and drift corrections made on them."""
+"""The history of a session's calibrations: what became of each, whose it is, and when it holds.
+
+A live run gives a `History` each block of targets as it ends, and every frame uses the gaze map that is in force at
+that moment. `process` gives one the same blocks through `History.in_hindsight`. A recording stores the checks, and
+the analysis reads them through `standing`.
+"""
+
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from math import inf
 
 import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.checks import refusal, score
 from rtgaze.calibration.selection import Block, label_block
-from rtgaze.core.check import Check
+from rtgaze.core import settings
+from rtgaze.core.check import REUSED, BlockKind, Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
-from rtgaze.core.settings import Mapping
 from rtgaze.gaze.sampler import GazeMap
 
 MAX_DRIFT_DEG = 5.0  # beyond this the person looked elsewhere, or an offset will not mend it
 MAX_DRIFT_LOSS = 0.5
 
 
-class Pool:
-    """Only calibration blocks are ever fitted, so a validation scores targets that the fit has not seen."""
+class History:
+    """Fits and scores blocks of targets, and keeps their outcomes. It is not thread-safe.
 
-    def __init__(self, screen: Screen, mapping: Mapping, start: GazeMap | None = None) -> None:
+    Only calibration blocks are fitted, so a validation always scores targets that the fit has not seen.
+
+    Attributes:
+        screen: The display that the targets refer to, or None while that is unknown.
+        checks: The outcome of each block, by its number.
+        gaze_map: What turns an observation into screen gaze, from now on.
+        spans_s: After `in_hindsight`, the times from which and until which each accepted calibration holds.
+        pooled: After `in_hindsight`, the calibration of the first person who has one.
+    """
+
+    def __init__(self, screen: Screen | None, mapping: settings.Mapping) -> None:
         self.screen, self._mapping = screen, mapping
-        self.gaze_map = start or GazeMap()
-        self._before: dict[int, GazeMap] = {}
+        self.checks: dict[int, Check] = {}
+        self.gaze_map = GazeMap()
+        self.spans_s: dict[int, tuple[float, float]] = {}
+        self.pooled: Calibration | None = None
+        self._before: dict[int, GazeMap] = {}  # what each calibration in force took the place of
+        self._changes: list[tuple[float, GazeMap]] = []
 
     def add(self, block: Block, correct: bool = False) -> Check:
+        """Fit a calibration and put it in force if it is accepted, or score a check.
+
+        Args:
+            block: The targets, with the frames that were seen meanwhile.
+            correct: Whether a drift check takes its offset off later gaze.
+
+        Returns:
+            The outcome. A block that cannot be used is refused with a reason, and changes nothing.
+        """
+        assert self.screen is not None
         if block.kind == "calibration":
-            return self._calibrate(block)
-        check = score(block, self.gaze_map, self.screen)
-        return self._correct(check) if correct and block.kind == "drift" and not check.refused else check
+            return self._keep(self._calibrate(block, self.screen))
+        check = score(block, self.gaze_map, self.screen).changed(calibration=self.gaze_map.block)
+        if correct and block.kind == "drift" and not check.refused:
+            check = self._correct_drift(check, self.screen)
+        return self._keep(check)
 
-    def discard(self, block: int) -> Check:
-        """Take back the newest calibration, or one that was refused and so never applied."""
-        if block == self.gaze_map.block:
-            self.gaze_map = self._before.pop(block, GazeMap())
-        elif block in self._before:
-            raise RtgazeError(f"Calibration {block} is pooled into a later one. Only the newest can be discarded.")
-        return Check(block=block, kind="calibration", discarded=True)
+    def cancel(self, block: Block) -> Check:
+        """Note that a block was given up before its end, so that nothing ever fits it."""
+        return self._keep(Check(block=block.number, kind=block.kind, status="cancelled"))
 
-    def _calibrate(self, block: Block) -> Check:
+    def take_back(self, number: int) -> Check:
+        """Mark a calibration as replaced. If it is in force, the one before it holds again.
+
+        Raises:
+            RtgazeError: If the block is not a calibration of this participant, or a later one builds on it.
+        """
+        check = self.checks.get(number)
+        if check is None or check.kind != "calibration" or check.participant != self.gaze_map.participant:
+            raise RtgazeError(f"Block {number} is not a finished calibration of this participant. Give one that is.")
+        if number == self.gaze_map.block:
+            self.gaze_map = self._before.pop(number)
+        elif check.status == "accepted":
+            raise RtgazeError(f"Calibration {number} is pooled into a later one. Only the newest can be discarded.")
+        return self._keep(check.changed(status="replaced"))
+
+    def reuse(self, calibration: Calibration, drift_px: tuple[float, float] = (0.0, 0.0)) -> Check:
+        """Put an earlier calibration in force as block 0, in place of all others, with its drift correction."""
+        self._before = {REUSED: GazeMap(participant=self.gaze_map.participant)}
+        self.gaze_map = self.gaze_map._replace(calibration=calibration, block=REUSED, drift_px=drift_px)
+        return self._keep(_fit_check(REUSED, calibration))
+
+    def next_participant(self) -> None:
+        """Begin another person, for whom none of the calibrations so far holds."""
+        self._before, self.gaze_map = {}, GazeMap(participant=self.gaze_map.participant + 1)
+
+    def set_screen(self, screen: Screen) -> None:
+        """Change the screen's geometry. Raises `RtgazeError` if the calibration in force is for another display."""
+        if (calibration := self.gaze_map.calibration) and not calibration.screen.same_display(screen):
+            raise RtgazeError(
+                f"The tracker is calibrated for a screen of {calibration.screen}, not {screen}. "
+                "Start it again for this screen."
+            )
+        self.screen = screen
+
+    def in_hindsight(
+        self,
+        blocks: Sequence[Block],
+        starts_s: Mapping[int, float],
+        uncorrected: Collection[int] = (),
+        reused: GazeMap | None = None,
+    ) -> None:
+        """Go through a whole recording, so that each person's calibrations hold from their first frame on.
+
+        Checks are scored under those calibrations. Afterwards `gaze_map_at` serves every frame.
+
+        Args:
+            blocks: The blocks to use, in order of time.
+            starts_s: The time of each participant's first frame, by their number, in rising order.
+            uncorrected: The drift checks that only measure.
+            reused: What the first participant brought from before the recording.
+        """
+        times_s = [-inf, *list(starts_s.values())[1:], inf]
+        for participant, start_s, stop_s in zip(starts_s, times_s, times_s[1:], strict=False):
+            self._before, self.gaze_map = {}, GazeMap(participant=participant)
+            if reused is not None and reused.calibration is not None and start_s == -inf:
+                self.reuse(reused.calibration, reused.drift_px)
+            brought, own = self.gaze_map, [block for block in blocks if start_s <= block.targets[-1].stop < stop_s]
+            fitted = [b.number for b in own if b.kind == "calibration" and not self.add(b).refused]
+            pooled = self.gaze_map
+            self.pooled = self.pooled or pooled.calibration
+            self.spans_s |= dict.fromkeys([REUSED] * (brought.block == REUSED) + fitted, (start_s, stop_s))
+            # A drift correction was measured under one calibration, and says nothing about the pool.
+            self._hold(start_s, brought if any(brought.drift_px) else pooled)
+            for block in own:
+                if block.number in fitted:
+                    self._hold(block.targets[0].start, pooled)
+                elif block.kind != "calibration":
+                    self.add(block, correct=block.number not in uncorrected)
+                    self._hold(block.targets[-1].stop, self.gaze_map)
+
+    def gaze_map_at(self, time_s: float) -> GazeMap:
+        """Return the gaze map that `in_hindsight` found for a frame taken at this time."""
+        return self._changes[bisect_right(self._changes, time_s, key=lambda change: change[0]) - 1][1]
+
+    def _hold(self, time_s: float, gaze_map: GazeMap) -> None:
+        self.gaze_map = gaze_map
+        self._changes.append((max(time_s, self._changes[-1][0]) if self._changes else time_s, gaze_map))
+
+    def _keep(self, check: Check) -> Check:
+        self.checks[check.block] = check.changed(participant=self.gaze_map.participant)
+        return self.checks[check.block]
+
+    def _calibrate(self, block: Block, screen: Screen) -> Check:
         observations, targets_px, lag_s = label_block(block)
-        earlier = self.gaze_map.calibration
         try:
             # The block is judged alone: in a pool, good earlier ones would hide that it is bad.
-            own = Calibration.fit(observations, targets_px, self.screen, mapping=self._mapping)
+            own = Calibration.fit(observations, targets_px, screen, mapping=self._mapping)
         except RtgazeError as error:
             return Check(block=block.number, kind="calibration", refused=str(error)[0].lower() + str(error)[1:])
-        reason = refusal(own, block)
-        if reason is None:
-            self._before[block.number] = self.gaze_map
-            self.gaze_map = GazeMap(own if earlier is None else own.pooled_with(earlier), block.number)
-        return Check(
-            block=block.number,
-            kind="calibration",
-            refused=reason,
-            error_px=own.error_px,
-            error_deg=own.error_deg,
-            pursuit_lag_s=lag_s,
-        )
+        if (reason := refusal(own, block)) is None:
+            earlier = self._before[block.number] = self.gaze_map
+            pooled = own if earlier.calibration is None else own.pooled_with(earlier.calibration)
+            self.gaze_map = GazeMap(pooled, block.number, participant=earlier.participant)
+        return _fit_check(block.number, own).changed(refused=reason, pursuit_lag_s=lag_s)
 
-    def _correct(self, check: Check) -> Check:
+    def _correct_drift(self, check: Check, screen: Screen) -> Check:
         offset_px = np.mean([np.subtract(t.target_px, t.gaze_px) for t in check.targets if t.gaze_px], axis=0)
         total_px = offset_px + self.gaze_map.drift_px
-        screen = self.screen.or_typical()
         if (check.data_loss or 0) > MAX_DRIFT_LOSS:
-            return check.model_copy(update={"refused": "the eyes were hardly seen. Repeat the check."})
-        if screen.angle_deg(screen.centre_px + total_px, screen.centre_px) > MAX_DRIFT_DEG:
-            return check.model_copy(update={"refused": "the gaze was too far from the dot. Repeat, or recalibrate."})
+            return check.changed(refused="the eyes were hardly seen. Repeat the check.")
+        if screen.or_typical().angle_deg(screen.centre_px + total_px, screen.centre_px) > MAX_DRIFT_DEG:
+            return check.changed(refused="the gaze was too far from the dot. Repeat, or recalibrate.")
         self.gaze_map = self.gaze_map._replace(drift_px=tuple(total_px.tolist()))
-        return check.model_copy(update={"corrected": True})
+        return check.changed(corrected=True)
+
+
+def standing(checks: Iterable[Check], kind: BlockKind) -> list[Check]:
+    """Return the accepted checks of one kind, in order, without those that scored a calibration that was replaced."""
+    checks = sorted(checks, key=lambda check: check.block)
+    replaced = {check.block for check in checks if check.status == "replaced"}
+    return [c for c in checks if c.kind == kind and c.status == "accepted" and c.calibration not in replaced]
+
+
+def read_log(lines: Iterable[Check]) -> dict[int, Check]:
+    """Return the last outcome of each block, from the lines that a live run wrote one after another.
+
+    Format 1 named neither the calibration that a check scored, nor which blocks were cancelled. The order shows both.
+    """
+    checks: dict[int, Check] = {}
+    in_force = [REUSED]
+    for check in lines:
+        if check.status == "replaced" and check.block not in (*checks, REUSED):
+            check = check.changed(status="cancelled")
+        elif check.kind == "calibration":
+            in_force = [block for block in in_force if block != check.block] + [check.block] * (
+                check.status == "accepted"
+            )
+        elif check.calibration is None and check.error_px is not None and in_force:
+            check = check.changed(calibration=in_force[-1])
+        checks[check.block] = check
+    return checks
+
+
+def _fit_check(number: int, calibration: Calibration) -> Check:
+    return Check(block=number, kind="calibration", error_px=calibration.error_px, error_deg=calibration.error_deg)

@@ -6,16 +6,18 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
+from typing import cast
 
 from rtgaze.cli.console import plain_console
 from rtgaze.cli.guided import Guide
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import open_inputs, tracking
 from rtgaze.cli.status import StatusLine
+from rtgaze.core.check import REUSED
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.display.speaker import Speaker
-from rtgaze.live.link import TrackerLink
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures, read_pictures, require_room
 from rtgaze.procedures.battery.tasks import (
@@ -29,9 +31,9 @@ from rtgaze.procedures.battery.tasks import (
     choose_tasks,
     latin_order,
 )
+from rtgaze.procedures.link import Link
 from rtgaze.procedures.scene import Interrupted, Procedure, play
 from rtgaze.procedures.setup import set_up
-from rtgaze.recording.layout import REUSED
 
 
 @dataclass(frozen=True)
@@ -77,13 +79,20 @@ class BatteryGuide(Guide):
         self, tracker: Tracker, status: StatusLine, plan: Plan, beep: Beep | None, over: Callable[[], bool]
     ) -> None:
         """The set-up and the battery, in one window."""
-        link = _RoomyLink(tracker)
+
+        def set_screen(screen: Screen) -> None:
+            """Refuses a screen that is too small as soon as it is measured, and not after the calibration."""
+            tracker.set_screen(screen)
+            if screen.has_geometry:
+                require_room(screen)
+
+        link = cast(Link, SimpleNamespace(**tracker.commands | {"set_screen": set_screen}))
 
         def procedure() -> Procedure[None]:
             reused = REUSED if tracker.status().calibrated else None
             if (yield from set_up(link, self._stage, self._quick, reused)) is None:
                 raise RtgazeError("No calibration succeeded. Check the light and the camera's aim, and start again.")
-            stage = replace(self._stage, screen=tracker.screen or self.screen)
+            stage = replace(self._stage, screen=tracker.status().screen or self.screen)
             yield from battery(link, stage, plan, beep, self._quick)
 
         random.seed(plan.seed)  # which the calibrations draw their orders from
@@ -93,17 +102,8 @@ class BatteryGuide(Guide):
         except Interrupted:
             status.say("The battery was left before its end. What was done can be analysed.")
         finally:
-            self._stage = replace(self._stage, screen=tracker.screen or self.screen)
+            self._stage = replace(self._stage, screen=tracker.status().screen or self.screen)
             self._remember(status)
-
-
-class _RoomyLink(TrackerLink):
-    """Refuses a screen as soon as it is measured, and not after the calibration."""
-
-    def set_screen(self, screen: Screen) -> None:
-        super().set_screen(screen)
-        if screen.has_geometry:
-            require_room(screen)
 
 
 def _available(request: Request, cleanup: ExitStack) -> tuple[dict[str, int], list[Path], Beep | None]:

@@ -11,19 +11,18 @@ from dataclasses import replace
 
 from rtgaze.cli.options import LiveOptions, colour
 from rtgaze.cli.status import StatusLine
+from rtgaze.core.check import REUSED
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen, screen_from
 from rtgaze.display.paint import font_for
 from rtgaze.display.sizes import recall_size, remember_size, sizes_path
 from rtgaze.display.window import Window, count_displays
-from rtgaze.live.link import TrackerLink
 from rtgaze.live.tracker import Tracker
 from rtgaze.procedures.checks import drift_check
 from rtgaze.procedures.scene import Interrupted, Procedure, play
 from rtgaze.procedures.setup import recalibrate, set_up
 from rtgaze.procedures.stage import BACKGROUND, Stage
 from rtgaze.procedures.texts import TEXTS, read_texts
-from rtgaze.recording.layout import REUSED
 
 REQUESTS = "Type a letter and Enter: d checks the drift, x checks and corrects it, c calibrates again."
 
@@ -55,7 +54,7 @@ class Guide:
 
     def lead(self, tracker: Tracker, status: StatusLine, over: Callable[[], bool]) -> None:
         """Returns when the run is `over`, or the set-up is left by Escape."""
-        link = TrackerLink(tracker)
+        link = tracker.link
         if self._size_recalled:
             status.say(f"The screen is {self.screen}, as remembered in {sizes_path()}.")
         reused = REUSED if tracker.status().calibrated else None
@@ -66,7 +65,7 @@ class Guide:
             status.say("The set-up was left before its end.")
             return
         finally:
-            self._stage = replace(self._stage, screen=tracker.screen or self.screen)
+            self._stage = replace(self._stage, screen=tracker.status().screen or self.screen)
             self._remember(status)
         if not self._stage.screen.has_geometry:
             status.say("There are no degrees in this run, as they need both --screen-cm and --distance-cm.")
@@ -83,7 +82,7 @@ class Guide:
         if request not in ("c", "d", "x"):
             status.say(REQUESTS)
             return
-        link = TrackerLink(tracker)
+        link = tracker.link
         procedure: Procedure[object]
         if request != "c":
             procedure = drift_check(link, self._stage, correct=request == "x")

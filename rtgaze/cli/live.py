@@ -14,7 +14,7 @@ Label = Annotated[str | None, Option(help="Stored in the manifest; never sent ov
 def stream(options: LiveOptions, with_parent: Annotated[bool, Option("--with-parent", hidden=True)] = False) -> None:
     """Publish gaze over LSL, and store nothing unless a client asks for a recording."""
     if with_parent:
-        from rtgaze.client.lifeline import end_with_parent
+        from rtgaze.client.child import end_with_parent
 
         end_with_parent()
     from rtgaze.cli.run import run

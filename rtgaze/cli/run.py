@@ -27,7 +27,6 @@ from rtgaze.core.screen import Screen, screen_from, size_px
 from rtgaze.core.settings import Settings
 from rtgaze.core.targets import read_targets
 from rtgaze.live.lsl_scope import Scope, configure_lsl
-from rtgaze.live.schedule import play_targets
 from rtgaze.live.server import serve
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.vision.model import load_model
@@ -66,7 +65,7 @@ def tracking(
         tracker = make_tracker(options, recording, inputs, screen)
         stop_on_signal(tracker)
         serve(tracker, options.name or Path(options.source).name)
-        with StatusLine(tracker, recording) as status, tracker:
+        with StatusLine(tracker, inputs.source, recording) as status, tracker:
             end = tracker.start_time + (math.inf if options.duration is None else options.duration)
 
             def over() -> bool:
@@ -106,7 +105,7 @@ def make_tracker(
     settings = Settings(options.face, options.blinks, options.mapping, options.model)
     tracker = Tracker(source, screen, settings, calibration, recording, scope, options.device)
     if targets:
-        play_targets(tracker, targets)
+        tracker.play_targets(targets)
     return tracker
 
 

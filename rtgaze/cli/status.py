@@ -1,5 +1,6 @@
 """What the terminal shows while the tracker runs."""
 
+from collections import deque
 from collections.abc import Callable
 
 from pylsl import local_clock
@@ -7,9 +8,11 @@ from rich.live import Live
 from rich.text import Text
 
 from rtgaze.capture.delays import describe_delay
+from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.console import plain_console
-from rtgaze.client.status import Status
+from rtgaze.client.protocol import Notice, Status
+from rtgaze.core.check import Check
 from rtgaze.live.tracker import RecordingPlan, Tracker
 
 REFRESH_S = 0.1
@@ -23,15 +26,17 @@ VISIBILITY = {
 
 
 class StatusLine:
-    """Encloses the tracker's run, so that it can report how that ended."""
+    """Prints how a run begins, goes and ends. Its `with` block must enclose the tracker's."""
 
-    def __init__(self, tracker: Tracker, recording: RecordingPlan | None) -> None:
-        self._tracker, self._recording = tracker, recording
+    def __init__(self, tracker: Tracker, source: Source, recording: RecordingPlan | None) -> None:
+        self._tracker, self._source, self._recording = tracker, source, recording
         self._console = plain_console()
-        self._checks_shown = self._notices_shown = 0
+        self._news: deque[str] = deque()  # printed by the main thread, as a terminal can be slow
+        tracker.subscribe(Notice, lambda notice: self._news.append(notice.text))
+        tracker.subscribe(Check, lambda check: self._news.append(str(check)))
 
     def __enter__(self) -> "StatusLine":
-        info = self._tracker.source.info
+        info = self._source.info
         self._console.print(
             f"{info.name}: {info.width_px}x{info.height_px}, {info.fps:g} Hz, {info.codec}. "
             f"LSL stream 'rtgaze' {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
@@ -41,6 +46,7 @@ class StatusLine:
         return self
 
     def say(self, text: str) -> None:
+        """Print a line, after any news that is waiting."""
         self.show_news()
         self._console.print(text)
 
@@ -62,21 +68,18 @@ class StatusLine:
         status = self._tracker.status()
         where = f" Recorded in {self._recording.folder}." if self._recording else ""
         self._console.print(f"{status.samples} samples sent, {status.dropped} frames dropped.{where}")
-        if isinstance(source := self._tracker.source, VideoFile):
-            for fault in source.faults:
+        if isinstance(self._source, VideoFile):
+            for fault in self._source.faults:
                 self._console.print(fault)
-        if gaps := self._tracker.notices.gaps:
-            self._console.print(f"Gaps in the camera's frames: {gaps}. Markers say when and why.")
-        if self._tracker.pipeline.follower.others_seen:
+        if status.gaps:
+            self._console.print(f"Gaps in the camera's frames: {status.gaps}. Markers say when and why.")
+        if status.others_seen:
             self._console.print("Other faces were in view.")
 
     def show_news(self) -> None:
-        for notice in self._tracker.notices.told[self._notices_shown :]:
-            self._console.print(notice.text)
-            self._notices_shown += 1
-        for check in self._tracker.calibrator.checks[self._checks_shown :]:
-            self._console.print(str(check))
-            self._checks_shown += 1
+        """Print the camera's notices and the outcomes of checks that have come since the last call."""
+        while self._news:
+            self._console.print(self._news.popleft())
 
 
 def _line(status: Status, elapsed_s: float) -> str:

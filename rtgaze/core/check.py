@@ -1,14 +1,16 @@
 """The outcome of a calibration, a validation or a drift check."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field, model_validator
 
 BlockKind = Literal["calibration", "validation", "drift"]
+BlockStatus = Literal["accepted", "refused", "cancelled", "replaced"]
+REUSED = 0  # the block number of a calibration that was made before the run or the recording
 
 
 class TargetResult(BaseModel, frozen=True):
-    """Where the gaze rested while a target was up; None if it was never measured."""
+    """A target, and the median raw gaze while it was shown. That is None if the eyes were never seen."""
 
     target_px: tuple[float, float]
     gaze_px: tuple[float, float] | None = None
@@ -16,31 +18,73 @@ class TargetResult(BaseModel, frozen=True):
 
 
 class Check(BaseModel, frozen=True):
-    """Degrees are None where the screen's geometry is unknown.
+    """What became of one block of targets. Degrees are None where the screen's geometry is unknown.
 
-    A calibration's error is cross-validated. `error` is the mean distance between a target and the
-    gaze that rested on it; `rms` is from sample to sample, and `std` about the mean.
+    Attributes:
+        block: The block's number. Blocks count from 1, and 0 is a calibration that was made earlier.
+        kind: What the targets were for.
+        status: `accepted`; `refused`, if the result could not be used; `cancelled`, if the block was given up
+            before its end; or `replaced`, if a calibration was taken back so as to be done again.
+        participant: Whose block it was. The count starts at 1, and rises with each `forget()`.
+        refused: The reason for a refusal, after which nothing has changed.
+        calibration: For a check, the block of the calibration that it scored.
+        first_frame: For a calibration in a recording, the first frame for which it holds.
+        last_frame: The last such frame.
+        corrected: Whether a drift check moved later gaze.
+        error_px: The mean distance between a target and the raw gaze. A calibration's is cross-validated.
+        error_deg: The same as an angle.
+        raw_rms_deg: The root mean square step of raw gaze from one sample to the next.
+        rms_deg: The same for filtered gaze.
+        raw_std_deg: The scatter of raw gaze about its mean.
+        std_deg: The same for filtered gaze.
+        data_loss: The share of the time without gaze, from 0 to 1.
+        pursuit_lag_s: How far the eyes trailed a moving target.
+        targets: The result at each target of a check.
     """
 
     block: int
     kind: BlockKind
-    refused: str | None = None  # the reason; nothing changed
-    discarded: bool = False  # a calibration that was taken back
-    corrected: bool = False  # a drift check that moved later gaze
+    status: BlockStatus = "accepted"
+    participant: int = 1
+    refused: str | None = None
+    calibration: int | None = None
+    first_frame: int | None = None
+    last_frame: int | None = None
+    corrected: bool = False
     error_px: float | None = None
     error_deg: float | None = None
     raw_rms_deg: float | None = None
     rms_deg: float | None = None
     raw_std_deg: float | None = None
     std_deg: float | None = None
-    data_loss: float | None = None  # 0 to 1
+    data_loss: float | None = None
     pursuit_lag_s: float | None = None
     targets: tuple[TargetResult, ...] = ()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_status(cls, fields: Any) -> Any:
+        """A reason implies a refusal. Format 1 had no status, and called whatever was given up `discarded`."""
+        if isinstance(fields, dict) and "status" not in fields and (fields.get("discarded") or fields.get("refused")):
+            return fields | {"status": "replaced" if fields.get("discarded") else "refused"}
+        return fields
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def discarded(self) -> bool:
+        """Whether the block was cancelled or replaced."""
+        return self.status in ("cancelled", "replaced")
+
+    def changed(self, **fields: Any) -> "Check":
+        """Return a copy with other values in these fields. Giving `refused` also sets the status."""
+        return self.model_copy(update=fields | ({"status": "refused"} if fields.get("refused") else {}))
+
     def __str__(self) -> str:
         name = {"drift": "Drift check"}.get(self.kind, self.kind.capitalize())
-        if self.refused or self.discarded:
-            return f"{name} refused: {self.refused}" if self.refused else f"{name} discarded."
+        if self.status == "refused":
+            return f"{name} refused: {self.refused}"
+        if self.discarded or self.error_px is None:
+            return f"{name} {self.status}."
         error = f"{self.error_px:.0f} px" if self.error_deg is None else f"{self.error_deg:.2f}°"
         parts = [f"{'cross-validated ' * (self.kind == 'calibration')}error {error}"]
         if self.rms_deg is not None:
@@ -48,3 +92,6 @@ class Check(BaseModel, frozen=True):
         if self.data_loss is not None:
             parts.append(f"data loss {self.data_loss:.0%}")
         return f"{name}: {', '.join(parts)}{'; corrected' * self.corrected}."
+
+    def __repr__(self) -> str:
+        return f"<Check of block {self.block}. {self}>"

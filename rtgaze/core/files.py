@@ -99,7 +99,7 @@ def read_archive(path: Path) -> dict[str, np.ndarray]:
             raise ValueError(error) from error
 
 
-FORMAT = 1
+FORMAT = 2
 
 
 class _Versioned(BaseModel):

@@ -10,7 +10,6 @@ from rtgaze.core.sample import Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.targets import Target, read_targets
 from rtgaze.demo import SCREEN, TARGETS
-from rtgaze.live.link import TrackerLink
 from rtgaze.live.tracker import Tracker
 from rtgaze.procedures.link import Preview
 from rtgaze.procedures.scene import Disc, Image, Point, Procedure, Rectangle, Scene, Shape, Text
@@ -23,12 +22,11 @@ PHASES = {"calibration": "Calibrating", "head": "Calibrating, with the head movi
 
 def watch(tracker: Tracker, size_px: tuple[int, int]) -> Procedure[None]:
     """Never ends by itself."""
-    link, stage, targets = TrackerLink(tracker), Stage(Screen(*size_px)), read_targets(TARGETS, SCREEN)
+    link, stage, targets = tracker.link, Stage(Screen(*size_px)), read_targets(TARGETS, SCREEN)
     while True:
-        if tracker.latest is None or (preview := link.preview()) is None:
+        if (sample := tracker.latest) is None or (preview := link.preview()) is None:
             yield Scene(stage.background)
             continue
-        sample = tracker.latest[0]
         target = next((t for t in reversed(targets) if t.start <= sample.time - tracker.start_time), targets[0])
         yield demo_scene(stage, preview, sample, target)
 

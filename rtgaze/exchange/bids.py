@@ -15,7 +15,8 @@ from pyarrow import csv
 from scipy.ndimage import median_filter
 
 import rtgaze
-from rtgaze.analysis.source import Source, validations
+from rtgaze.analysis.source import Source
+from rtgaze.calibration.history import standing
 from rtgaze.capture.source import Delay
 from rtgaze.core.errors import RtgazeError
 from rtgaze.gaze.quality import GAP, MAX_LOST_FRAMES, PERIOD_SAMPLES
@@ -170,7 +171,7 @@ def regular(samples: pd.DataFrame) -> tuple[float, pd.DataFrame]:
 
 
 def _physio(source: Source, rate_hz: float, task: str) -> dict[str, Any]:
-    errors_deg = [check.error_deg for check in validations(source.checks) if check.error_deg is not None]
+    errors_deg = [check.error_deg for check in standing(source.checks, "validation") if check.error_deg is not None]
     return {
         "TaskName": task,
         "PhysioType": "eyetrack",

@@ -10,7 +10,6 @@ import pandas as pd
 
 from rtgaze.capture.decode import same_shape
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import new_folder
 from rtgaze.core.sample import Event, Sample
@@ -160,9 +159,7 @@ def _write_logs(folder: Path, manifest: Manifest, targets: Sequence[Target], mar
         with closing(TableWriter(folder / name, columns, flush_rows=False)) as table:
             for row in rows:
                 table.write(row)
-    # `process` applies the drift corrections that a live run made.
-    drifts = [Check(block=n, kind="drift", corrected=True) for n, block in blocks.items() if block[0].kind == "drift"]
-    (folder / layout.CHECKS).write_text("".join(f"{c.model_dump_json()}\n" for c in drifts), encoding="utf-8")
+    (folder / layout.CHECKS).write_bytes(b"")
     if manifest.summary:
         manifest.summary.checksums.update(checksums(folder, layout.LOGS))
     manifest.save(folder)

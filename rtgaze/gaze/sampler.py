@@ -19,8 +19,9 @@ class GazeMap(NamedTuple):
     """All that turns an observation into screen gaze. It is swapped whole, between frames."""
 
     calibration: Calibration | None = None
-    block: int | None = None  # where the calibration came from
-    drift_px: tuple[float, float] = (0.0, 0.0)
+    block: int | None = None  # the newest block that went into the calibration
+    drift_px: tuple[float, float] = (0.0, 0.0)  # added to the calibration's gaze
+    participant: int = 1  # whose it is
 
 
 class ScreenGaze:

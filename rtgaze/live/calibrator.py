@@ -1,32 +1,39 @@
-"""Calibrations, validations and drift checks on a running pipeline, fitted off its threads."""
+"""Collect the frames of each block of targets from a running pipeline, and pass the block to the history.
 
-import json
+The history is changed on one worker thread only. So a fit never holds up a frame, and blocks take effect in order.
+"""
+
 import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
+from pydantic import FiniteFloat
 from pylsl import local_clock
 
-from rtgaze.calibration.history import Pool
+from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, seen
-from rtgaze.core.check import Check
+from rtgaze.core.check import REUSED, Check
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.markers import tracker_marker
 from rtgaze.core.observation import Observation
 from rtgaze.core.sample import Sample
-from rtgaze.core.settings import Mapping
+from rtgaze.core.screen import Screen
 from rtgaze.core.targets import BLOCK_KINDS, Target
-from rtgaze.gaze.sampler import GazeMap
-from rtgaze.recording.layout import REUSED, TargetRow
+from rtgaze.recording.layout import TargetRow
 from rtgaze.recording.recorder import Recorder
 
 MAX_BLOCK_FRAMES = 36_000  # 20 minutes at 30 Hz
 LAST_FRAME_WAIT_S = 2.0
 
+Result = TypeVar("Result")
+
 
 @dataclass
-class _Open:
+class _OpenBlock:
     block: Block
     start: float
     stop: float = math.inf
@@ -35,110 +42,137 @@ class _Open:
 
 
 class Calibrator:
-    """Whoever draws the targets calls `begin`, then `show` and `hide` at each flip, then `finish`.
+    """Carries out the steps of `rtgaze.procedures.link.Link` that concern targets. Thread-safe.
 
-    Times are on LSL's clock, and default to now.
+    Args:
+        history: Where the blocks go. Nothing else may change it afterwards.
+        mark: Sends a marker, at a time or else now.
+        on_check: Hears each outcome.
+        on_fault: Hears of an unforeseen error in a fit.
+
+    Attributes:
+        gaze_map: The history's, once a recording has its calibration. The pipeline reads it for every frame.
     """
 
     def __init__(
         self,
-        pool: Pool | None,
-        recorder: Recorder | None,
+        history: History,
         mark: Callable[[str, float | None], None],
-        use: Callable[[GazeMap], None],
+        on_check: Callable[[Check], None],
         on_fault: Callable[[Exception], None],
     ) -> None:
-        self.pool = pool
-        self.checks: list[Check] = []
-        self._recorder, self._mark, self._use, self._on_fault = recorder, mark, use, on_fault
-        self._open: dict[int, _Open] = {}
+        self.gaze_map = history.gaze_map
+        self._history, self._mark, self._on_check, self._on_fault = history, mark, on_check, on_fault
+        self._recorder: Recorder | None = None
+        self._open: dict[int, _OpenBlock] = {}
+        self._results: dict[int, Future[Check]] = {}
         self._count = 0
         self._newest_time = -math.inf
         self._progress = threading.Condition()
-        self._worker = ThreadPoolExecutor(1, "calibration")  # one, so that blocks take effect in order
-        if pool is not None:
-            self._install(pool.gaze_map)
+        self._worker = ThreadPoolExecutor(1, "calibration")
+
+    @property
+    def screen(self) -> Screen | None:
+        """The display that targets and gaze refer to."""
+        return self._history.screen
 
     def begin(self, start: float | None = None, stop: float = math.inf) -> int:
-        """Keep the frames from `start` on. Returns the block's number."""
-        if self.pool is None:
-            raise RtgazeError("The screen is not known, so there can be no targets. Give it with --screen.")
+        """Open a block that keeps the frames from `start`, by default now, until `stop`. Returns its number."""
+        if self.screen is None:
+            raise RtgazeError("The screen is not known, so there can be no targets. Give it with `screen=`.")
         with self._progress:
             self._count += 1
-            self._open[self._count] = _Open(Block(self._count), local_clock() if start is None else start, stop)
+            self._open[self._count] = _OpenBlock(Block(self._count), local_clock() if start is None else start, stop)
             return self._count
 
-    def show(self, block: int, x: float, y: float, kind: str, time: float | None = None) -> None:
-        """A target appeared, in place of any that was up."""
-        time = local_clock() if time is None else time
+    def show(self, block: int, x: FiniteFloat, y: FiniteFloat, kind: str, time: FiniteFloat) -> None:
+        """Note that a target appeared, in place of any that was up."""
         self.hide(block, time)
         entry = self._entry(block)
         if kind not in BLOCK_KINDS or (entry.block.targets and BLOCK_KINDS[kind] != entry.block.kind):
             raise RtgazeError(f"A target of kind {kind!r} does not belong in this block. Begin another.")
         entry.showing = Target(time, math.inf, x, y, kind)
-        self._mark(json.dumps({"event": "target", "block": block, "kind": kind, "x": x, "y": y}), time)
+        self._mark(tracker_marker("target", block=block, kind=kind, x=x, y=y), time)
 
-    def hide(self, block: int, time: float | None = None, keep: bool = True) -> None:
-        """The target is gone. `keep=False` leaves it out, as after a wrong answer."""
+    def hide(self, block: int, time: FiniteFloat, keep: bool = True) -> None:
+        """Note that the target is gone. Without `keep`, it is left out of the block."""
         entry = self._entry(block)
         if entry.showing is not None and keep:
-            target = entry.showing._replace(stop=local_clock() if time is None else time)
-            entry.block.targets.append(target)
+            entry.block.targets.append(target := entry.showing._replace(stop=time))
             if self._recorder:
                 self._recorder.add_target(TargetRow(*target, block))
         entry.showing = None
 
-    def finish(self, block: int, correct: bool = False) -> Future[Check]:
-        """Fit or score the block. With `correct`, a drift check also moves later gaze."""
-        self.hide(block)
+    def finish(self, block: int, correct: bool = False) -> None:
+        """Start to fit or score the block. With `correct`, a drift check also moves later gaze."""
+        self.hide(block, local_clock())
         entry = self._entry(block)
         if not entry.block.targets:
             self.cancel(block)
             raise RtgazeError("No target was shown in this block. Call show() for each one.")
         entry.stop, entry.finished = entry.block.targets[-1].stop, True
-        return self._later(lambda pool: pool.add(self._completed(entry), correct))
+        self._results[block] = self._later(lambda: self._tell(self._history.add(self._completed(entry), correct)))
+
+    def result(self, block: int) -> Check | None:
+        """Return the outcome of a finished block, or None until it is ready."""
+        if block not in self._results:
+            raise RtgazeError(f"Block {block} was not finished. Call finish() first.")
+        return self._results[block].result() if self._results[block].done() else None
 
     def cancel(self, block: int) -> None:
-        """Give up a block that was begun, so that neither this run nor `process` fits it."""
+        """Give up a block that was not finished, so that neither this run nor `process` fits it."""
         with self._progress:
             entry = self._open.get(block)
             if entry is None or entry.finished:
                 return
             del self._open[block]
         if entry.block.targets:
-            self._later(lambda pool: Check(block=block, kind=entry.block.kind, discarded=True))
+            self._later(lambda: self._tell(self._history.cancel(entry.block)))
+
+    def discard(self, block: int) -> None:
+        """Take back the newest calibration. Raises `RtgazeError` for any other block."""
+        self._later(lambda: self._tell(self._history.take_back(block))).result()
+
+    def checks(self) -> list[Check]:
+        """Return the outcome of each block of this run."""
+        return [check for check in list(self._history.checks.values()) if check.block != REUSED or check.discarded]
+
+    def set_screen(self, screen: Screen) -> None:
+        """Change the screen's geometry. Raises `RtgazeError` if the calibration is for another display."""
+        self._later(lambda: self._history.set_screen(screen)).result()
+
+    def reuse(self, calibration: Calibration, drift_px: tuple[float, float]) -> None:
+        """Put an earlier calibration in force, with its drift correction."""
+        self._later(lambda: self._store(self._history.reuse(calibration, drift_px))).result()
+
+    def next_participant(self) -> None:
+        """Give up the open blocks, and leave the calibrations so far with the person who made them."""
+        self.cancel_all()
+        self._later(self._history.next_participant).result()
+
+    def record_to(self, recorder: Recorder | None) -> None:
+        """Switch recordings, once the fits so far are done. A new one stores the calibration in force as block 0."""
+
+        def switch() -> None:
+            self._recorder = recorder
+            if recorder and (calibration := self.gaze_map.calibration):
+                self._store(self._history.reuse(calibration, self.gaze_map.drift_px))
+
+        self._later(switch).result()
 
     def cancel_all(self) -> None:
+        """Give up every block that was not finished."""
         for block in list(self._open):
             self.cancel(block)
 
-    def discard(self, block: int) -> Future[Check]:
-        """Take back a calibration that was fitted, as when the participant redoes it."""
-        return self._later(lambda pool: pool.discard(block))
-
-    def record_to(self, recorder: Recorder | None, mapping: Mapping) -> None:
-        """Once the fits that were asked for are done. To a new recording, the calibration is a reused one."""
-
-        def change() -> None:
-            self._recorder = recorder
-            if recorder and self.pool and self.pool.gaze_map.calibration is not None:
-                self.reuse(Pool(self.pool.screen, mapping, self.pool.gaze_map._replace(block=REUSED)))
-
-        self._worker.submit(change).result()
-
-    def reuse(self, pool: Pool) -> None:
-        """Start again from this pool's calibration."""
-        self.pool = pool
-        self._install(pool.gaze_map)
-
     def require_idle(self) -> None:
-        """A block belongs to one recording, whole."""
+        """Raise `RtgazeError` while a block is open, since it must lie wholly in one recording."""
         with self._progress:
             if not all(entry.finished for entry in self._open.values()):
                 raise RtgazeError("A calibration or a check is under way. Finish or cancel it first.")
 
     def see(self, sample: Sample, observation: Observation | None) -> None:
-        """Called for every sample."""
+        """Keep a frame for the blocks that it belongs to. Call it for every sample."""
         with self._progress:
             for entry in self._open.values():
                 if entry.start <= sample.time < entry.stop and len(entry.block.frames) < MAX_BLOCK_FRAMES:
@@ -147,44 +181,48 @@ class Calibrator:
             self._progress.notify()
 
     def close(self) -> None:
-        """No more samples will come. Waits for the fits that were asked for."""
+        """Wait for the fits that were asked for. No more samples will come."""
         with self._progress:
             self._newest_time = math.inf
             self._progress.notify()
         self._worker.shutdown()
 
-    def _entry(self, block: int) -> _Open:
+    def _entry(self, block: int) -> _OpenBlock:
         if block not in self._open or self._open[block].finished:
             raise RtgazeError(f"Block {block} is not open. Call begin() first.")
         return self._open[block]
 
-    def _completed(self, entry: _Open) -> Block:
+    def _completed(self, entry: _OpenBlock) -> Block:
         with self._progress:
             self._progress.wait_for(lambda: self._newest_time >= entry.stop, LAST_FRAME_WAIT_S)
             self._open.pop(entry.block.number, None)
         return entry.block
 
-    def _later(self, change: Callable[[Pool], Check]) -> Future[Check]:
-        def run() -> Check:
-            assert self.pool is not None
+    def _later(self, change: Callable[[], Result]) -> Future[Result]:
+        def run() -> Result:
             try:
-                check = change(self.pool)
+                result = change()
+            except RtgazeError:  # the caller's mistake, which must not end the run
+                raise
             except Exception as error:
                 self._on_fault(error)
                 raise
-            self._install(
-                self.pool.gaze_map,
-                save=check.kind == "calibration" and not (check.refused or check.discarded),
-            )
-            self.checks.append(check)
-            if self._recorder:
-                self._recorder.add_check(check)
-            self._mark(json.dumps({"event": "check", **check.model_dump(exclude_none=True)}), None)
-            return check
+            self.gaze_map = self._history.gaze_map
+            return result
 
         return self._worker.submit(run)
 
-    def _install(self, gaze_map: GazeMap, save: bool = True) -> None:
-        if save and self._recorder and gaze_map.calibration is not None and gaze_map.block is not None:
-            self._recorder.add_calibration(gaze_map.block, gaze_map.calibration)
-        self._use(gaze_map)
+    def _store(self, check: Check) -> None:
+        """The calibration's file is queued before any frame uses it, so the log never names a missing one."""
+        gaze_map = self._history.gaze_map
+        if self._recorder:
+            if gaze_map.calibration and gaze_map.block == check.block:
+                self._recorder.add_calibration(check.block, gaze_map.calibration)
+            self._recorder.add_check(check)
+        self.gaze_map = gaze_map
+
+    def _tell(self, check: Check) -> Check:
+        self._store(check)
+        self._on_check(check)
+        self._mark(tracker_marker("check", **check.model_dump(exclude_none=True)), None)
+        return check

@@ -14,7 +14,7 @@ from rtgaze.recording.recorder import Recorder
 
 
 class LiveEvents:
-    """Any thread may `flush`."""
+    """Detects fixations, saccades and blinks, and passes each to `publish` and the recording. Thread-safe."""
 
     def __init__(self, publish: Callable[[Event], None]) -> None:
         self._publish, self._lock = publish, threading.RLock()
@@ -25,19 +25,21 @@ class LiveEvents:
     def see(
         self, sample: Sample, observation: Observation | None, screen: Screen | None, recorder: Recorder | None
     ) -> None:
+        """Take the next sample, with what our own networks observed in its frame."""
         with self._lock:
             if recorder is not self._recorder:
                 self.flush()
             self._recorder, self._spans.screen = recorder, screen
             self._unlabelled.append(sample)
-            self._take(self._labeller.push(observation, bool(sample.blink)))
+            self._use_labels(self._labeller.push(observation, bool(sample.blink)))
 
     def flush(self) -> None:
+        """End the events that are under way."""
         with self._lock:
-            self._take(self._labeller.flush())
+            self._use_labels(self._labeller.flush())
             self._send(self._spans.flush())
 
-    def _take(self, labels: list[int]) -> None:
+    def _use_labels(self, labels: list[int]) -> None:
         for label in labels:
             self._send(self._spans.push(self._unlabelled.popleft(), label))
 

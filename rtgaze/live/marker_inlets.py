@@ -1,8 +1,9 @@
 """Other programs' marker streams, to be stored in the recording."""
 
 import time
-from collections.abc import Callable, Sequence
-from threading import Event
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event, Thread
 
 import pylsl
 from pylsl.util import LostError
@@ -15,6 +16,8 @@ SURVEY_S = 1.0  # long enough for a second stream of the same name to answer
 
 
 class MarkerInlet:
+    """An open connection to one marker stream, whose times are put on our clock."""
+
     def __init__(self, info: pylsl.StreamInfo) -> None:
         self.name = info.name()
         # Raw bytes, since a sender need not use UTF-8.
@@ -25,8 +28,23 @@ class MarkerInlet:
         except (pylsl.util.TimeoutError, LostError) as error:
             raise RtgazeError(f"The marker stream '{self.name}' does not answer. Check the firewall.") from error
 
-    def copy_to(self, store: Callable[[MarkerRow], None], stop: Event) -> None:
-        """Until `stop` is set and nothing more is waiting."""
+    @contextmanager
+    def copying(self, store: Callable[[MarkerRow], None], on_fault: Callable[[Exception], None]) -> Iterator[None]:
+        """Pass each marker to `store`, on a thread of its own, until the block ends and no more are waiting."""
+        stop = Event()
+
+        def run() -> None:
+            try:
+                self._copy(store, stop)
+            except Exception as error:
+                on_fault(error)
+
+        (thread := Thread(target=run, name="markers", daemon=True)).start()
+        yield
+        stop.set()
+        thread.join()
+
+    def _copy(self, store: Callable[[MarkerRow], None], stop: Event) -> None:
         while True:
             try:
                 values, time_s = self._inlet.pull_sample(timeout=0.1)
@@ -40,6 +58,7 @@ class MarkerInlet:
 
 
 def open_marker_inlets(names: Sequence[str]) -> list[MarkerInlet]:
+    """Connect to the streams of these names. Raises `RtgazeError` unless each names one stream of markers."""
     deadline = time.monotonic() + FIND_S
     streams: list[pylsl.StreamInfo] = []
     while not set(names) <= {s.name() for s in streams} and time.monotonic() < deadline:
@@ -52,7 +71,7 @@ def _only(name: str, streams: list[pylsl.StreamInfo]) -> pylsl.StreamInfo:
     if not matches:
         others = ", ".join(sorted({repr(stream.name()) for stream in streams})) or "none"
         raise RtgazeError(
-            f"No LSL stream is named '{name}' (found: {others}). Start it first; across computers, add --network."
+            f"No LSL stream is named '{name}' (found: {others}). Start it first; across computers, add `network=True`."
         )
     if len(matches) > 1:
         raise RtgazeError(f"{len(matches)} LSL streams are named '{name}'. Stop or rename all but one.")

@@ -1,10 +1,10 @@
 """Put a camera's reports into words for the user, and into markers for the data."""
 
-import json
 from collections.abc import Callable
 
 from rtgaze.capture.health import Cause, GapEnd, GapStart, RateChange, Report
-from rtgaze.client.status import CameraState, Notice
+from rtgaze.client.protocol import CameraState, Notice
+from rtgaze.core.markers import tracker_marker
 
 CAUSES: dict[Cause, str] = {
     "unplugged": "The camera is gone. Plug it in again",
@@ -16,43 +16,46 @@ CAUSES: dict[Cause, str] = {
 
 
 class Notices:
-    """`listeners` are called on the capture thread, and must be quick."""
+    """Turns each report into a marker for `mark` and a notice for `announce`, on the capture thread.
 
-    def __init__(self, mark: Callable[[str, float], None]) -> None:
-        self.told: list[Notice] = []
-        self.listeners: list[Callable[[Notice], None]] = []
-        self.gaps = 0
-        self.standing: dict[CameraState, tuple[str, float]] = {}  # the markers of what is wrong now
-        self._mark = mark
+    Attributes:
+        newest: The last notice, which says how the camera is now.
+        gaps: How many gaps have begun.
+        standing: The text and time of the markers for what is still wrong.
+    """
 
-    @property
-    def state(self) -> CameraState:
-        return self.told[-1].camera if self.told else "ok"
+    def __init__(self, mark: Callable[[str, float], None], announce: Callable[[Notice], None]) -> None:
+        self.newest, self.gaps = Notice("", "ok"), 0
+        self.standing: dict[CameraState, tuple[str, float]] = {}
+        self._mark, self._announce = mark, announce
+
+    def camera_away(self) -> bool:
+        """Return whether the camera is in a gap."""
+        return self.newest.camera == "gap"
 
     def tell(self, report: Report) -> None:
-        marker: dict[str, object]
+        """Mark and announce one report of the camera."""
         standing = dict(self.standing)  # other threads read it
         if isinstance(report, GapStart):
-            marker = {"event": "gap", "state": "start", "cause": report.cause}
+            marker = tracker_marker("gap", state="start", cause=report.cause)
             text = f"{CAUSES[report.cause]}; there is no gaze meanwhile."
             self.gaps += 1
-            standing["gap"] = json.dumps(marker), report.time
+            standing["gap"] = marker, report.time
         elif isinstance(report, GapEnd):
-            marker = {"event": "gap", "state": "stop"}
+            marker = tracker_marker("gap", state="stop")
             text = f"Frames are back after {report.duration_s:.1f} s. If the camera has moved, calibrate again."
             standing.pop("gap", None)
         elif isinstance(report, RateChange):
-            marker = {"event": "camera rate", "rate_hz": round(report.rate_hz, 1)}
+            marker = tracker_marker("camera rate", rate_hz=round(report.rate_hz, 1))
             text = f"The camera is back at {report.rate_hz:.0f} Hz."
             standing.pop("slow", None)
             if report.slow:
-                text = f"The camera delivers only {report.rate_hz:.0f} Hz. Add light, or set --exposure."
-                standing["slow"] = json.dumps(marker), report.time
+                text = f"The camera delivers only {report.rate_hz:.0f} Hz. Add light, or set `exposure=`."
+                standing["slow"] = marker, report.time
         else:
-            marker = {"event": "sleep", "uncounted_s": round(report.uncounted_s, 3)}
+            marker = tracker_marker("sleep", uncounted_s=round(report.uncounted_s, 3))
             text = f"The computer slept for {report.uncounted_s:.0f} s, which LSL's clock leaves out."
         self.standing = standing
-        self._mark(json.dumps(marker), report.time)
-        self.told.append(notice := Notice(text, "gap" if "gap" in standing else "slow" if standing else "ok"))
-        for listener in tuple(self.listeners):  # clients come and go
-            listener(notice)
+        self._mark(marker, report.time)
+        self.newest = Notice(text, "gap" if "gap" in standing else "slow" if standing else "ok")
+        self._announce(self.newest)

@@ -28,7 +28,7 @@ DEPTH = 4  # rides out a hiccup of the scheduler; a stage that is further behind
 
 
 class Handoff(Generic[Item]):
-    """`put` never blocks: when the queue is full, the newest item wins and the rest go to `on_drop`."""
+    """The bounded queue between two stages. When it is full, the newest item wins and the rest go to `on_drop`."""
 
     def __init__(self, on_drop: Callable[[Item], None]) -> None:
         self._on_drop = on_drop
@@ -37,6 +37,7 @@ class Handoff(Generic[Item]):
         self._closed = False
 
     def put(self, item: Item) -> None:
+        """Add an item. This never blocks."""
         with self._changed:
             stale = [self._items.popleft() for _ in range(DEPTH)] if len(self._items) == DEPTH else []
             self._items.append(item)
@@ -45,7 +46,7 @@ class Handoff(Generic[Item]):
             self._on_drop(dropped)
 
     def close(self) -> None:
-        """Iteration ends once the queue is empty."""
+        """Let iteration end once the queue is empty."""
         with self._changed:
             self._closed = True
             self._changed.notify()
@@ -61,7 +62,7 @@ class Handoff(Generic[Item]):
 
 
 class Backlog:
-    """An inter-coded frame can be decoded only from its keyframe on."""
+    """The packets that a recording would need if it began with the next frame: all since the last keyframe."""
 
     def __init__(self, inter_coded: bool) -> None:
         self._inter_coded = inter_coded
@@ -69,13 +70,14 @@ class Backlog:
         self._new: list[av.Packet] = []
 
     def add(self, packet: av.Packet) -> None:
+        """Keep a packet that the source has read."""
         if packet.is_keyframe or not self._inter_coded or not self._groups:
             self._groups.append((packet.pts or 0, []))
         self._groups[-1][1].append(packet)
         self._new.append(packet)
 
     def take(self, pts_ms: int, from_keyframe: bool) -> list[av.Packet]:
-        """Call once for each frame: the packets since the last call, or all that this frame and later ones need."""
+        """Return the packets since the last call, or with `from_keyframe` all that this frame and later ones need."""
         while len(self._groups) > 1 and self._groups[1][0] <= pts_ms:
             self._groups.popleft()
         new, self._new = self._new, []
@@ -92,41 +94,53 @@ class Work:
     frame: Frame
     row: FrameRow
     recorder: Recorder | None
-    take: int  # counts the recordings. Each stage starts one afresh, as its replay will.
+    recording_index: int  # counts the recordings. Each stage begins one afresh, as its replay will.
     image: np.ndarray = field(init=False)
     face: Face | None = None
-    person: int = 0  # counts the times that a face was picked afresh
+    face_index: int = 0  # counts the times that a face was picked afresh
+    stranger: bool = False  # a face is in view, but not the participant's
     others_seen: bool = False
-    ours: Observation | None = None  # of our own networks, whatever the model
+    own_observation: Observation | None = None  # of our own networks, whatever the model
     observation: Observation | None = None
 
 
 class Pipeline:
-    """`on_sample` runs on the filter thread and must be quick. `on_fault` hears why a thread died."""
+    """Turns a source's frames into samples.
+
+    Args:
+        source: The camera or file, which is closed at the end.
+        settings: The choices that change the output.
+        model: The networks.
+        gaze_map: Returns the gaze map in force. It is asked for every frame.
+        on_sample: Gets each sample on the filter thread, so it must be quick.
+        on_fault: Hears why a thread died.
+
+    Attributes:
+        stop: Set it to end the run. The end of a file sets it too.
+        dropped: How many frames a slow stage has skipped.
+        source_open: While this lock is held, the source is not closed.
+    """
 
     def __init__(
         self,
         source: Source,
         settings: Settings,
         model: Model,
-        recorder: Recorder | None,
+        gaze_map: Callable[[], GazeMap],
         on_sample: Callable[[Sample, Work], None],
         on_fault: Callable[[Exception], None],
     ) -> None:
-        self.gaze_map = GazeMap()  # may be replaced at any time
-        self.follower = FaceFollower(settings.face)
-        self.pick_face = threading.Event()
-        self.stop = threading.Event()  # set it to end the run; the end of a file sets it too
-        self._ended = threading.Event()
-        self.dropped = 0
-        self.source_open = threading.Lock()  # held, the source is not closed
+        self.stop, self._ended, self._picking = threading.Event(), threading.Event(), threading.Event()
+        self.dropped, self.source_open = 0, threading.Lock()
         self._source, self._settings, self._on_sample, self._on_fault = source, settings, on_sample, on_fault
-        self._model, self._recorder, self._take = model, recorder, 0
+        self._model, self._gaze_map, self._recording_index = model, gaze_map, 0
+        self._recorder: Recorder | None = None
         self._unwritten = 0  # frames of the recording that are still on their way
         self._counting = threading.Condition()
         self._to_detect, self._to_infer, self._to_filter = (Handoff(self._drop) for _ in range(3))
 
     def start(self, start_time: float) -> None:
+        """Start the four threads. A file's first frame gets `start_time`."""
         gc.freeze()  # a collection that went through every imported module would hold up a frame for 40 ms
         for name, stage, then in (
             ("capture", lambda: self._capture(start_time), self._end_capture),
@@ -144,26 +158,32 @@ class Pipeline:
             self._ended.wait(STUCK_S)
         gc.unfreeze()
 
+    def pick_face(self) -> None:
+        """Forget who was being followed, and choose again in the next frame."""
+        self._picking.set()
+
     def record_to(self, recorder: Recorder) -> None:
-        """From the next frame on. The face is picked afresh."""
+        """Give this recorder every frame from the next on. The face is picked afresh."""
         with self._counting:
-            self._recorder, self._take = recorder, self._take + 1
+            self._recorder, self._recording_index = recorder, self._recording_index + 1
 
     def stop_recording(self) -> None:
-        """Returns once the recorder has heard the outcome of each of its frames."""
+        """Give the recorder no more frames, and wait until it has heard the outcome of each."""
         with self._counting:
             self._recorder = None
             self._counting.wait_for(lambda: not self._unwritten, STUCK_S)
 
     def _capture(self, start_time: float) -> None:
-        backlog, take = Backlog(self._source.keepable and self._source.info.kind == "file"), 0
+        backlog, recording_index = Backlog(self._source.keepable and self._source.info.kind == "file"), 0
         for frame in self._source.frames(start_time, self.stop, backlog.add):
             stamped = frame.time + self._source.info.delay_s
             row = FrameRow(frame.number, frame.time, frame.pts_ms, int(frame.blank), uncorrected_time=stamped)
+            row = row._replace(participant=self._gaze_map().participant)
             with self._counting:
-                work = Work(frame, row, self._recorder, self._take)
+                work = Work(frame, row, self._recorder, self._recording_index)
                 self._unwritten += work.recorder is not None
-            packets, take = backlog.take(frame.pts_ms, from_keyframe=work.take != take), work.take
+            packets = backlog.take(frame.pts_ms, from_keyframe=work.recording_index != recording_index)
+            recording_index = work.recording_index
             if work.recorder:
                 work.recorder.add_frame(frame, packets)
             self._to_detect.put(work)
@@ -175,49 +195,49 @@ class Pipeline:
         self._to_detect.close()
 
     def _detect(self) -> None:
-        to_image = ImageMaker(self._source.info)
-        person = take = 0
+        to_image, follower = ImageMaker(self._source.info), FaceFollower(self._settings.face)
+        face_index = recording_index = 0
         for work in self._to_detect:
-            if work.take != take:
-                self.follower, take = FaceFollower(self._settings.face), work.take
-            if afresh := self.pick_face.is_set():
-                self.pick_face.clear()
-                self.follower.reset()
-                person += 1
-            work.row, work.person = work.row._replace(followed=1, new_face=int(afresh)), person
+            if work.recording_index != recording_index:
+                follower, recording_index = FaceFollower(self._settings.face), work.recording_index
+            if afresh := self._picking.is_set():
+                self._picking.clear()
+                follower.reset()
+                face_index += 1
+            work.row, work.face_index = work.row._replace(followed=1, new_face=int(afresh)), face_index
             work.image = to_image(BLACK if work.frame.blank else work.frame.picture)
-            work.face = self.follower.follow(work.image, work.frame.time)
-            work.others_seen = self.follower.others_seen
+            work.face = follower.follow(work.image, work.frame.time)
+            work.others_seen, work.stranger = follower.others_seen, follower.stranger_in_view
             self._to_infer.put(work)
 
     def _infer(self) -> None:
         for work in self._to_infer:
-            work.ours = observe_face(work.image, work.face, work.frame.time, self._model.eyes)
-            (work.observation,) = self._model.read([(work.image, work.face, work.ours)])
+            work.own_observation = observe_face(work.image, work.face, work.frame.time, self._model.eyes)
+            (work.observation,) = self._model.read([(work.image, work.face, work.own_observation)])
             self._to_filter.put(work)
 
     def _filter(self) -> None:
         sampler = Sampler(self._settings.blinks)
-        person = take = 0
+        face_index = recording_index = 0
         for work in self._to_filter:
-            if work.take != take:
-                sampler, take = Sampler(self._settings.blinks), work.take
-            if work.person != person:
-                person = work.person
+            if work.recording_index != recording_index:
+                sampler, recording_index = Sampler(self._settings.blinks), work.recording_index
+            if work.face_index != face_index:
+                face_index = work.face_index
                 sampler.forget_face()
-            gaze_map = self.gaze_map
+            gaze_map = self._gaze_map()
             sample = sampler.sample(work.frame.number, work.frame.time, work.observation, gaze_map)
             self._on_sample(sample, work)
             drift_x, drift_y = gaze_map.drift_px
             work.row = work.row._replace(used=1, calibration=gaze_map.block, drift_x=drift_x, drift_y=drift_y)
-            self._settle(work, sample)
+            self._log(work, sample)
 
     def _drop(self, work: Work) -> None:
         with self._counting:
             self.dropped += 1
-        self._settle(work, None)
+        self._log(work, None)
 
-    def _settle(self, work: Work, sample: Sample | None) -> None:
+    def _log(self, work: Work, sample: Sample | None) -> None:
         if work.recorder:
             work.recorder.add_outcome(work.row, sample)
             with self._counting:

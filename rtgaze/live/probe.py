@@ -31,14 +31,9 @@ def probe(source: Source, duration_s: float = 3.0) -> Delivery:
     trial = Corrected(source, source.info.delay)
     trial.identity = uuid.uuid4().hex  # or an inlet that waits for this camera's tracker would reconnect to ours
     tracker = Tracker(trial, scope="trial")
-    try:
-        inlet = _open_inlet(tracker.outlets.source_id)
-    except RtgazeError:
-        source.close()
-        tracker.outlets.close()
-        raise
     rows: list[tuple[float, float, float, float]] = []
     with tracker:
+        inlet = _open_inlet(tracker.source_id)
         while not rows or rows[-1][0] - rows[0][0] < duration_s:
             values, _ = inlet.pull_sample(timeout=0.2)
             if values is not None:
@@ -47,7 +42,7 @@ def probe(source: Source, duration_s: float = 3.0) -> Delivery:
             elif tracker.wait(0):
                 break
         inlet.close_stream()
-    if tracker.notices.gaps:  # blank frames then stand in, at a rate that is not the camera's
+    if tracker.status().gaps:  # blank frames then stand in, at a rate that is not the camera's
         raise RtgazeError(f"{source.info.name} stopped sending new frames. Check its cable, and try again.")
     if len(rows) < 2:
         raise RtgazeError(f"{source.info.name} gave too few frames to measure. Try another --source.")

@@ -12,7 +12,7 @@ from rtgaze.core.files import UNFINISHED, draft_of
 from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, Mapping, Settings
 from rtgaze.events import detectors, network
 from rtgaze.offline.outputs import write_outputs
-from rtgaze.offline.recalibrate import as_live, recalibrate
+from rtgaze.offline.recalibrate import recalibrate
 from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibration_inputs, digest, read_processing
 from rtgaze.offline.store import BATCH, Store, is_stored, observe_batches, writing_store
 from rtgaze.recording import layout
@@ -140,12 +140,13 @@ def _up_to_date(job: _Job) -> Processing | None:
 def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path) -> Processing:
     store = Store(job.folder, recording, job.model.id, request.replay)
     if request.replay:
-        fitted = as_live(recording)
+        checks, map_of = recording.checks(), recording.gaze_map
     else:
-        fitted = recalibrate(recording, store, job.model.id, job.settings.mapping, request.calibrations)
-    write_outputs(recording, store, fitted.map_of, job.settings.blinks, request.events, draft)
-    if fitted.pooled is not None:
-        fitted.pooled.save(draft / CALIBRATION)
+        history = recalibrate(recording, store, job.model.id, job.settings.mapping, request.calibrations)
+        checks, map_of = history.checks, lambda row: history.gaze_map_at(row.time)
+        if history.pooled is not None:
+            history.pooled.save(draft / CALIBRATION)
+    write_outputs(recording, store, map_of, job.settings.blinks, request.events, draft)
     names = sorted(path.name for path in draft.iterdir())
     result = Processing(
         rtgaze=rtgaze.__version__,
@@ -159,8 +160,8 @@ def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path
         fitted_on=job.fitted_on,
         samples=len(store.labels),
         frames_missing=store.frames_missing,
-        calibrations_used=fitted.used,
-        checks=fitted.checks,
+        calibrations_used=sorted(block for block, check in checks.items() if check.first_frame is not None),
+        checks=[checks[block] for block in sorted(checks)],
         checksums=checksums(draft, names),
     )
     (draft / PROVENANCE).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,94 +1,77 @@
-"""One calibration for a whole recording, pooled from those made during it."""
+"""Give a recording's blocks of targets, with the frames that were observed afresh, to a new history."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
-from functools import cache
-from math import inf
+from collections.abc import Collection
 
-from rtgaze.calibration.calibration import Calibration
-from rtgaze.calibration.history import Pool
+import numpy as np
+
+from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, seen
-from rtgaze.core.check import Check
+from rtgaze.core.check import REUSED, Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import Mapping
-from rtgaze.gaze.sampler import GazeMap
 from rtgaze.offline.store import Store
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.recording.layout import REUSED, FrameRow, calibration_path
-
-
-@dataclass
-class Recalibration:
-    used: list[int] = field(default_factory=list)  # block numbers
-    checks: list[Check] = field(default_factory=list)
-    map_of: Callable[[FrameRow], GazeMap] = lambda row: GazeMap()
-    pooled: Calibration | None = None
 
 
 def recalibrate(
     recording: RecordingFolder, store: Store, model: str, mapping: Mapping, only: Collection[int] = ()
-) -> Recalibration:
-    """Pools every calibration that was not discarded, or `only` these blocks.
+) -> History:
+    """Fit the calibrations again, and score the checks again. Blocks that were cancelled or replaced stay so.
 
-    Validations are scored again. A drift correction that applied live is measured again, and holds
-    until the next calibration.
+    Args:
+        recording: Its targets, and the outcomes of the live run.
+        store: What the model saw in its frames.
+        model: That model's id.
+        mapping: How gaze is mapped to the screen.
+        only: The calibrations to use. By default all are.
+
+    Returns:
+        A history whose `gaze_map_at` serves every frame.
+
+    Raises:
+        RtgazeError: If `only` names a block that is no usable calibration.
     """
-    live = recording.checks()
-    blocks = [Block(n, targets) for n, targets in recording.blocks().items() if not (n in live and live[n].discarded)]
-    reused = calibration_path(recording.folder, REUSED).exists() or (recording.frames()["calibration"] == REUSED).any()
-    available = [REUSED] if reused and REUSED not in live else []  # or it was discarded
+    live, frames, screen = recording.checks(), recording.frames(), recording.manifest.screen
+    history = History(screen, mapping)
+    history.checks |= {number: check for number, check in live.items() if check.discarded}
+    blocks = [Block(n, targets) for n, targets in recording.blocks().items() if screen and n not in history.checks]
+    brought = next((row for row in recording.frame_rows() if row.calibration == REUSED), None)
+    available = [REUSED] if brought and REUSED not in history.checks else []
     available += [block.number for block in blocks if block.kind == "calibration"]
     if unknown := set(only) - set(available):
         raise RtgazeError(f"{recording.folder} has no calibration {min(unknown)}. It has: {available or 'none'}.")
     wanted = only or available
-    _gather(store, blocks)
+    blocks = sorted((b for b in blocks if b.kind != "calibration" or b.number in wanted), key=lambda b: b.targets[0])
+    _gather_frames(store, blocks)
 
-    result = Recalibration()
-    screen, camera = recording.manifest.screen, recording.manifest.camera
-    if screen is None:
-        return result
-    pool = Pool(screen, mapping)
-    if REUSED in wanted:
-        size, earlier = (camera.width_px, camera.height_px), recording.calibration(REUSED)
+    reused = None
+    if brought and REUSED in wanted:
+        camera, reused, calibration = (
+            recording.manifest.camera,
+            recording.gaze_map(brought),
+            recording.calibration(REUSED),
+        )
         try:
-            pool.gaze_map = GazeMap(earlier.for_run(screen, model, size, mapping))
-            result.used.append(REUSED)
+            calibration = calibration.for_run(screen, model, (camera.width_px, camera.height_px), mapping)
+            reused = reused._replace(calibration=calibration)
         except RtgazeError as error:
-            result.checks.append(Check(block=REUSED, kind="calibration", refused=str(error)))
-    for block in blocks:
-        if block.number in wanted:
-            result.checks.append(check := pool.add(block))
-            result.used += [] if check.refused else [block.number]
-
-    pooled = pool.gaze_map
-    changes = [(-inf, pooled)]
-    for block in blocks:
-        if block.kind != "calibration":
-            result.checks.append(pool.add(block, correct=block.number in live and live[block.number].corrected))
-            changes.append((block.targets[-1].stop, pool.gaze_map))
-        elif block.number in result.used:
-            pool.gaze_map = pooled
-            changes.append((block.targets[0].start, pooled))
-    result.map_of = lambda row: changes[bisect_right(changes, row.time, key=lambda change: change[0]) - 1][1]
-    result.pooled = pooled.calibration
-    return result
+            reused, history.checks[REUSED] = None, Check(block=REUSED, kind="calibration", refused=str(error))
+    # A drift row without a live outcome was imported or added by hand, in order to be applied.
+    uncorrected = [number for number, check in live.items() if not check.corrected]
+    history.in_hindsight(blocks, frames.groupby("participant")["time"].min().to_dict(), uncorrected, reused)
+    for number, (start_s, stop_s) in history.spans_s.items():
+        held = frames.loc[frames["time"].between(start_s, stop_s, "left"), "frame"].tolist()
+        if held:
+            history.checks[number] = history.checks[number].changed(first_frame=held[0], last_frame=held[-1])
+    return history
 
 
-def as_live(recording: RecordingFolder) -> Recalibration:
-    load = cache(recording.calibration)
+def _gather_frames(store: Store, blocks: list[Block]) -> None:
+    starts_s, stops_s = np.array([(b.targets[0].start, b.targets[-1].stop) for b in blocks]).reshape(-1, 2).T
 
-    def map_of(row: FrameRow) -> GazeMap:
-        calibration = None if row.calibration is None else load(row.calibration)
-        return GazeMap(calibration, row.calibration, (row.drift_x, row.drift_y))
+    def showing(time_s: float) -> list[int]:
+        return np.flatnonzero((starts_s <= time_s) & (time_s < stops_s)).tolist()
 
-    used = sorted({int(block) for block in recording.frames()["calibration"].dropna()})
-    return Recalibration(used, list(recording.checks().values()), map_of)
-
-
-def _gather(store: Store, blocks: list[Block]) -> None:
-    spans_s = [(block.targets[0].start, block.targets[-1].stop) for block in blocks]
-    for (row, observation, _), blink in store.frames(spans_s):
-        for (start, stop), block in zip(spans_s, blocks, strict=True):
-            if start <= row.time < stop:
-                block.frames.append(seen(row.frame, row.time, observation, blink))
+    for (row, observation, _), blink in store.frames(showing) if blocks else ():
+        for index in showing(row.time):
+            blocks[index].frames.append(seen(row.frame, row.time, observation, blink))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from rtgaze.core.check import Check
+from rtgaze.core.check import REUSED, Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import FORMAT, UNFINISHED, refuse_newer
 from rtgaze.core.settings import Detector, Device, Settings
@@ -50,7 +50,7 @@ def read_processing(folder: Path) -> Processing:
 
 
 def calibration_inputs(recording: RecordingFolder) -> str:
-    reused = layout.calibration_path(recording.folder, layout.REUSED)
+    reused = layout.calibration_path(recording.folder, REUSED)
     contents = [recording.read(layout.TARGETS), recording.read(layout.CHECKS)]
     return digest(
         (recording.manifest.screen, recording.manifest.camera),

@@ -127,13 +127,13 @@ class Store:
         self._flags[stored], self.labels[stored] = index["flags"], index["labels"]
         self._dtype, self.frames_missing = index["none"].dtype, int((~stored).sum())
 
-    def frames(self, spans_s: Sequence[tuple[float, float]] | None = None) -> Iterator[tuple[Observed, bool]]:
-        """Each with its blink flag; with `spans_s`, only those within one."""
+    def frames(self, wanted: Callable[[float], object] | None = None) -> Iterator[tuple[Observed, bool]]:
+        """Each with its blink flag; only those at a `wanted` time, if that is given."""
         camera, rows = self._recording.manifest.camera, compress(self._recording.frame_rows(), self._wanted)
         size_px = camera.width_px, camera.height_px
         with self._path.open("rb") as file:
             for row, flags in zip(rows, self._flags.tolist(), strict=True):
                 data = file.read(self._dtype.itemsize) if flags & FACE else None
-                if spans_s is None or any(start <= row.time < stop for start, stop in spans_s):
+                if wanted is None or wanted(row.time):
                     seen = from_record(np.frombuffer(data, self._dtype)[0], self._model, size_px) if data else None
                     yield Observed(row, seen, bool(flags & NEW_FACE)), bool(flags & BLINK)

@@ -21,13 +21,16 @@ class Preview:
 
 
 class Link(Protocol):
-    """No call waits for a fit. Arguments and results are plain data, and times are on LSL's clock."""
+    """The tracker's commands for showing targets. Arguments and results are plain data, and times are on LSL's clock.
+
+    A tracker in this process offers them as `Tracker.link`, and one in another process as `Client.link`.
+    """
 
     def begin(self) -> int:
         """Open a block of targets, and return its number."""
 
     def show(self, block: int, x: float, y: float, kind: str, time: float) -> None:
-        """A target appeared, in place of any that was up. `rtgaze.targets` lists the kinds."""
+        """A target appeared, in place of any that was up. `rtgaze.core.targets` lists the kinds."""
 
     def hide(self, block: int, time: float, keep: bool = True) -> None:
         """The target is gone. `keep=False` leaves it out, as after a wrong answer."""
@@ -36,25 +39,25 @@ class Link(Protocol):
         """Start to fit or score the block. With `correct`, a drift check also moves later gaze."""
 
     def result(self, block: int) -> Check | None:
-        """The outcome of a finished block; None until it is ready."""
+        """Return the outcome of a finished block, or None until it is ready."""
 
     def cancel(self, block: int) -> None:
         """Give up a block that was not finished."""
 
     def discard(self, block: int) -> None:
-        """Take back the newest calibration."""
+        """Take back the newest calibration, once it is fitted. Any other block is an error."""
 
     def preview(self) -> Preview | None:
-        """None before the first frame."""
+        """Return the newest picture, or None before the first frame."""
 
     def camera_away(self) -> bool:
-        """Whether the camera is in a gap. It is asked at every refresh."""
+        """Return whether the camera is in a gap. It is asked at every refresh."""
 
     def pick_face(self) -> None:
         """Forget who was being followed."""
 
     def set_screen(self, screen: Screen) -> None:
-        """Geometry that was measured before the first calibration."""
+        """Give the geometry that was measured before the first calibration."""
 
     def mark(self, text: str, time: float) -> None:
-        """To the marker stream and the recording."""
+        """Send a marker to LSL and the recording."""

@@ -43,6 +43,20 @@ def recalibrate(link: Link, stage: Stage, quick: bool = False) -> Procedure[Chec
     return (yield from _until_accepted(link, stage, quick, pick_face=False))
 
 
+def after_failure(stage: Stage, calibrated: bool) -> Procedure[bool]:
+    """Say that a calibration was left or refused, and return whether to repeat it. Escape interrupts, as ever.
+
+    `calibrated` says whether an earlier calibration would serve if the experiment went on.
+    """
+    scene = stage.scene(
+        "not calibrated",
+        stage.text(stage.texts["not_calibrated"], 0.36, 5, stage.bad),
+        stage.text(stage.texts["earlier_calibration" if calibrated else "no_calibration"], 0.5),
+        stage.hint("repeat_go_on_or_quit", 0.7),
+    )
+    return (yield from ask(scene, (YES, NO))) == YES
+
+
 def _until_accepted(link: Link, stage: Stage, quick: bool, pick_face: bool) -> Procedure[Check | None]:
     def targets() -> Procedure[int]:
         with open_block(link) as block:

@@ -1,10 +1,10 @@
 """The screen, colours and words that the scenes of a procedure share."""
 
-import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from rtgaze.core.markers import tracker_marker
 from rtgaze.core.screen import Screen
 from rtgaze.procedures.scene import Colour, Disc, Line, Point, Rectangle, Scene, Shape, Text
 from rtgaze.procedures.texts import TEXTS
@@ -65,7 +65,7 @@ class Stage:
 
     def scene(self, name: str, *shapes: Shape, **details: object) -> Scene:
         """The name and the details make its marker."""
-        return Scene(self.background, shapes, json.dumps({"event": "scene", "name": name, **details}))
+        return Scene(self.background, shapes, tracker_marker("scene", name=name, **details))
 
 
 FACINGS = {"right": (1, 0), "left": (-1, 0), "up": (0, -1), "down": (0, 1)}

@@ -1,9 +1,10 @@
 """The ioHub eye tracker. It runs in ioHub's process, and the tracking in a third one."""
 
-import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from math import isnan
 from typing import Any, ClassVar
 
@@ -14,10 +15,11 @@ from pylsl import local_clock
 
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.markers import tracker_marker
 from rtgaze.core.screen import Screen
 from rtgaze.procedures.checks import drift_check, validate
 from rtgaze.procedures.scene import Interrupted, Procedure, play
-from rtgaze.procedures.setup import recalibrate, set_up
+from rtgaze.procedures.setup import after_failure, recalibrate, set_up
 from rtgaze.procedures.stage import BACKGROUND, Stage
 from rtgaze.procedures.texts import TEXTS, read_texts
 from rtgaze.psychopy.config import open_tracker, read_config
@@ -32,6 +34,10 @@ NO_GEOMETRY = (
 )
 
 log = logging.getLogger("rtgaze")
+
+
+class _Quit(RtgazeError):
+    """The experimenter chose to end the experiment."""
 
 
 class EyeTracker(EyeTrackerDevice):
@@ -105,8 +111,8 @@ class EyeTracker(EyeTrackerDevice):
                 self._events.start_segment(now_s)
             else:
                 self._events.stop_segment(now_s)
-            marker = {"event": "segment", "number": self._segments, "state": "start" if recording else "stop"}
-            self._client.mark(json.dumps(marker), now_s)
+            marker = tracker_marker("segment", number=self._segments, state="start" if recording else "stop")
+            self._client.mark(marker, now_s)
         return self._is_reporting_events
 
     def enableEventReporting(self, enabled: bool = True) -> bool:
@@ -142,49 +148,75 @@ class EyeTracker(EyeTrackerDevice):
 
     @staticmethod
     def getCalibrationDict(calib: Any) -> dict[str, Any]:
-        """All that is taken from Builder's routine: the same brightness as in the experiment."""
-        return {"background": [round(float(part)) for part in calib.win._color.rgb255]}
+        """Return the arguments of `runSetupProcedure` for Builder's routine, which lends only its background.
+
+        This runs in the experiment's process. The routine flips once after the set-up, and there a choice to quit
+        takes effect.
+        """
+        from psychopy import core
+
+        calib.last = None
+        calib.win.callOnFlip(lambda: (calib.last or {}).get("quit") and core.quit())
+        return {"background": [round(float(part)) for part in calib.win._color.rgb255], "ask": True}
 
     def runSetupProcedure(self, calibration_args: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """Seat, calibrate and validate. `procedure` may name another of `PROCEDURES`; `background` is RGB to 255.
+        """Seat, calibrate and validate the participant.
 
-        Returns `ok`, and the fields of the validation's or the check's `rtgaze.core.check.Check`, or else a `problem`.
+        Args:
+            calibration_args: `procedure` may name another of `PROCEDURES`, and `background` is a colour from 0 to 255.
+                With `ask`, the window offers to repeat a calibration that was left or refused, to go on, or to quit.
+
+        Returns:
+            `ok`, with the fields of the validation's or the check's `Check`. If it is not `ok`, there is a `problem`
+            instead, and `quit` if that was chosen.
         """
         try:
-            check = self._lead(calibration_args or {})
+            check = self._run_procedure(calibration_args or {})
         except RtgazeError as error:
             self._report(error)
-            return {"ok": False, "problem": str(error)}
+            return {"ok": False, "problem": str(error)} | ({"quit": True} if isinstance(error, _Quit) else {})
         self._problem = ""
         return {"ok": True, **check.model_dump()}
 
-    def _lead(self, arguments: Mapping[str, Any]) -> Check:
+    def _run_procedure(self, arguments: Mapping[str, Any]) -> Check:
         from rtgaze.psychopy.window import Window  # only now, and never in the experiment's process
 
-        name, quick = arguments.get("procedure", "calibration"), self._config.setup == "quick"
+        name = arguments.get("procedure", "calibration")
         if name not in PROCEDURES:
             raise RtgazeError(f"There is no procedure {name!r}. Use one of {', '.join(PROCEDURES)}.")
-        if name == "calibration" and not self._set_up:
-            self._client.forget()  # a tracker that was already running has the last participant's
-        link, screen = self._client.link, self._fit_window()
-        stage = Stage(screen, tuple(arguments.get("background", BACKGROUND)), self._texts)
-        procedure: Procedure[Check | None]
-        if name == "calibration":
-            procedure = (recalibrate if self._client.status().calibrated else set_up)(link, stage, quick)
-        elif name == "validation":
-            procedure = validate(link, stage, quick)
-        else:
-            procedure = drift_check(link, stage, correct=name == "drift_correction")
-        try:
-            with Window(self._iohub_server, self._display_device, stage.background) as window:
-                check = play(procedure, window.show, link.mark, lambda: not self._connected)
-        except Interrupted:
-            raise RtgazeError(f"The {name} was left before its end.") from None
-        if check is None or check.refused:
-            raise RtgazeError(str(check or "The calibration was refused each time. Check the light, and repeat it."))
+        if name == "calibration" and not self._set_up and (self._config.tracker or self._client.status().calibrated):
+            self._client.forget()  # a tracker that was already running has the last participant's calibration
+        stage = Stage(self._fit_window(), tuple(arguments.get("background", BACKGROUND)), self._texts)
+        with Window(self._iohub_server, self._display_device, stage.background) as window:
+            run = partial(play, show=window.show, mark=self._client.mark, stopped=lambda: not self._connected)
+            while isinstance(outcome := self._attempt(name, stage, run), str):
+                if name != "calibration" or not arguments.get("ask"):
+                    raise RtgazeError(outcome)
+                try:
+                    if not run(after_failure(stage, self._client.status().calibrated)):
+                        raise RtgazeError(outcome)
+                except Interrupted:
+                    raise _Quit(f"{outcome} The experiment ends here.") from None
+                stage = replace(stage, screen=self._fit_window())
         self._set_up |= name == "calibration"
         self._client.set_screen(self._fit_window())  # said again, for an LSL recorder that was started meanwhile
-        return check
+        return outcome
+
+    def _attempt(self, name: str, stage: Stage, run: Callable[[Procedure[Any]], Any]) -> Check | str:
+        """The accepted check, or else what went wrong."""
+        link, quick = self._client.link, self._config.setup == "quick"
+        try:
+            if name == "calibration":
+                check = run((recalibrate if self._client.status().calibrated else set_up)(link, stage, quick))
+            elif name == "validation":
+                check = run(validate(link, stage, quick))
+            else:
+                check = run(drift_check(link, stage, correct=name == "drift_correction"))
+        except Interrupted:
+            return f"The {name} was left before its end."
+        if check is None:
+            return "The calibration was refused each time. Check the light, and repeat it."
+        return str(check) if check.refused else check
 
     def _connect(self) -> None:
         self._client = open_tracker(self._config, self._pixels)

@@ -13,12 +13,14 @@ import pandas as pd
 from pydantic import ValidationError
 
 from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.history import read_log
 from rtgaze.capture.decode import BLACK, MAX_PIXELS, decode, open_video, packets
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import DRAFT, LOCK, UNFINISHED, locked, refuse_newer
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.targets import BLOCK_KINDS, Target
+from rtgaze.gaze.sampler import GazeMap
 from rtgaze.recording import layout
 from rtgaze.recording.intact import intact_packets
 from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, TargetRow
@@ -35,6 +37,7 @@ class RecordingFolder:
         if self.folder.name.endswith(UNFINISHED):
             raise RtgazeError(f"{self.folder} is an import that is running or was killed. Let one run to its end.")
         self.manifest = self._read_manifest()
+        self._calibrations: dict[int, Calibration] = {}
 
     def require_ended(self) -> None:
         if self.manifest.summary is None and (self.folder / LOCK).exists():
@@ -48,12 +51,15 @@ class RecordingFolder:
         if (summary := self.manifest.summary) is None:
             return [f"{name} was not ended cleanly. It counts as far as it goes, and has no checksums."]
         remarks = [f"{name} ended early: {summary.fault}"] * bool(summary.fault)
+        if (people := len({c.participant for c in self.checks().values() if c.status == "accepted"})) > 1:
+            remarks.append(f"{name} holds {people} people, who are analysed as one. Record each on their own.")
         if summary.checksums.get(layout.TARGETS) not in (None, zlib.crc32(self.read(layout.TARGETS))):
             count = sum(map(len, self.blocks().values()))
             remarks.append(f"The targets of {name} are not as they were recorded. There are now {count}.")
         return remarks
 
     def frames(self) -> pd.DataFrame:
+        """Return a row for each captured frame."""
         return self._timed(layout.FRAMES, FrameRow)
 
     def frame_rows(self) -> Iterator[FrameRow]:
@@ -88,15 +94,27 @@ class RecordingFolder:
         }
 
     def checks(self) -> dict[int, Check]:
-        """The last word on each block."""
+        """Return the live run's outcome of each block, by its number. A calibration has the frames that used it."""
         try:
             checks = [Check.model_validate_json(line) for line in self._rows(layout.CHECKS).splitlines()]
         except ValidationError as error:
             raise self._damaged(layout.CHECKS) from error
-        return {check.block: check for check in checks}
+        outcomes = read_log(checks)
+        for block, frames in self.frames().groupby("calibration")["frame"]:
+            check = outcomes.get(int(block), Check(block=int(block), kind="calibration"))  # format 1 logs no reused one
+            outcomes[check.block] = check.changed(first_frame=int(frames.min()), last_frame=int(frames.max()))
+        return outcomes
 
     def calibration(self, block: int) -> Calibration:
-        return Calibration.load(layout.calibration_path(self.folder, block))
+        """Return the calibration that was in force after this block."""
+        if block not in self._calibrations:
+            self._calibrations[block] = Calibration.load(layout.calibration_path(self.folder, block))
+        return self._calibrations[block]
+
+    def gaze_map(self, row: FrameRow) -> GazeMap:
+        """Return the gaze map that the live run used for this frame."""
+        calibration = None if row.calibration is None else self.calibration(int(row.calibration))
+        return GazeMap(calibration, row.calibration, (row.drift_x, row.drift_y), row.participant)
 
     def require_video(self) -> None:
         if self.manifest.video == "none":
@@ -158,7 +176,7 @@ class RecordingFolder:
 
     def _table(self, name: str, row: Any, checksum: int | None = None) -> pd.DataFrame:
         try:
-            return parse_table(self._rows(name, checksum), row)
+            return parse_table(self._rows(name, checksum), row, layout.added_since(self.manifest.format, row))
         except ValueError as error:
             raise self._damaged(name) from error
 

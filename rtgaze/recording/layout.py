@@ -25,8 +25,6 @@ CALIBRATIONS = "calibrations"
 PROCESSED = "processed"
 LOGS = (FRAMES, SAMPLES, EVENTS, MARKERS, TARGETS, CHECKS)
 
-REUSED = 0  # the block number of a calibration that was made before the recording
-
 
 class FrameRow(NamedTuple):
     """One captured frame, and what the live run did with it."""
@@ -42,6 +40,7 @@ class FrameRow(NamedTuple):
     drift_x: float = 0.0
     drift_y: float = 0.0
     uncorrected_time: float = nan  # before the camera's delay was subtracted
+    participant: int = 1  # counts the people before the camera, and rises with each `forget()`
 
 
 class MarkerRow(NamedTuple):
@@ -57,6 +56,11 @@ class TargetRow(NamedTuple):
     y: float
     kind: str
     block: int
+
+
+def added_since(format: int, row: type) -> list[str]:
+    """Return the columns that a table of this format lacks. They are read with their defaults."""
+    return ["participant"] if format < 2 and row is FrameRow else []
 
 
 def calibration_path(folder: Path, block: int) -> Path:

@@ -54,12 +54,13 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
         pa.csv.write_csv(pa.table(columns, list(table.columns)), file, pa.csv.WriteOptions(include_header=False))
 
 
-def parse_table(data: bytes, row: Any) -> "pd.DataFrame":
+def parse_table(data: bytes, row: Any, absent: Sequence[str] = ()) -> "pd.DataFrame":
     """Parse one of our own tables, strictly.
 
     Args:
         data: The content of the file.
         row: The named tuple that declares its columns and their types.
+        absent: The last fields of `row`, if the file is older than they are. They get their defaults.
 
     Returns:
         A table with a column for each field of `row`.
@@ -77,10 +78,13 @@ def parse_table(data: bytes, row: Any) -> "pd.DataFrame":
             pa.BufferReader(data),
             pa.csv.ReadOptions(use_threads=False, block_size=MAX_ROW_BYTES),
             pa.csv.ParseOptions(newlines_in_values=True),
-            pa.csv.ConvertOptions(column_types=types, include_columns=row._fields, null_values=[""]),
+            pa.csv.ConvertOptions(
+                column_types=types, include_columns=[name for name in types if name not in absent], null_values=[""]
+            ),
         ).to_pandas(use_threads=False)
     except pa.ArrowException as error:
         raise ValueError(error) from error
+    table = table.assign(**{name: row._field_defaults[name] for name in absent})
     needed = [
         name for name, kind in kinds.items() if kind is int or (kind is float and name not in row._field_defaults)
     ]

@@ -8,7 +8,7 @@ import pytest
 
 import rtgaze
 from rtgaze import Calibration, RtgazeError
-from rtgaze.calibration.history import Pool
+from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, seen
 from rtgaze.core.targets import Target
 from rtgaze.gaze.sampler import confidence
@@ -133,26 +133,26 @@ def block_of(observations, number=1, places=None):
 
 def test_a_person_who_did_not_look_is_refused_and_the_earlier_calibration_stays(demo_observations):
     observations, truth = demo_observations
-    pool = Pool(SCREEN, "geometric")
-    assert not pool.add(block_of(observations)).refused
+    history = History(SCREEN, "geometric")
+    assert not history.add(block_of(observations)).refused
     staring = [observations[i] for i in truth.index[(truth["phase"] == "head") & (truth["target_age"] > 0.4)]] * 5
     blocks = [block_of(staring, 2), block_of([None] * 400, 3)]
     blocks += [block_of(observations, 4 + n, np.random.default_rng(n).permutation(12)) for n in range(5)]
-    reasons = [pool.add(block).refused for block in blocks]
+    reasons = [history.add(block).refused for block in blocks]
     assert "no face was seen" in reasons.pop(1)
     assert all("did not follow" in reason for reason in reasons)
-    assert pool.gaze_map.block == 1
+    assert history.gaze_map.block == 1
 
 
 def test_only_the_newest_calibration_can_be_taken_back(demo_observations):
-    pool = Pool(SCREEN, "geometric")
+    history = History(SCREEN, "geometric")
     for number in (1, 2):
-        pool.add(block_of(demo_observations[0], number))
-    pooled = pool.gaze_map.calibration
+        history.add(block_of(demo_observations[0], number))
+    pooled = history.gaze_map.calibration
     with pytest.raises(RtgazeError, match="newest"):
-        pool.discard(1)
-    assert pool.discard(2).discarded
-    assert len(pooled.records) == 2 * len(pool.gaze_map.calibration.records)
+        history.take_back(1)
+    assert history.take_back(2).status == "replaced"
+    assert len(pooled.records) == 2 * len(history.gaze_map.calibration.records)
 
 
 def test_confidence_falls_with_blur_glare_a_covered_eye_and_a_new_pose(calibration):

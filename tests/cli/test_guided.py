@@ -132,7 +132,7 @@ def test_escape_during_a_calibration_leaves_a_whole_recording_without_it(display
     recording = RecordingFolder(tmp_path / "out")
     assert recording.manifest.summary.fault is None
     assert recording.manifest.summary.frames == len(recording.frames()) == sum(1 for _ in recording.pictures())
-    assert recording.checks()[1].discarded
+    assert recording.checks()[1].status == "cancelled"
     assert not (tmp_path / "config").exists()
 
 

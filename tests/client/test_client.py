@@ -18,8 +18,10 @@ import pytest
 
 import rtgaze
 from rtgaze import RtgazeError
+from rtgaze.calibration.history import standing
 from rtgaze.capture.open_source import open_source
-from rtgaze.client import directory
+from rtgaze.client import protocol
+from rtgaze.core.sample import Sample
 from rtgaze.live import tracker as tracker_module
 from rtgaze.live.server import serve
 from rtgaze.live.tracker import Tracker
@@ -79,7 +81,7 @@ def test_events_reach_the_client_and_a_lost_face_ends_them(camera):
 def test_each_sample_comes_once_and_exactly_as_sent(camera):
     with serving(camera.path) as running, rtgaze.connect() as tracker:
         sent = []
-        running.listeners.append(sent.append)
+        running.subscribe(Sample, sent.append)
         received = []
         while len(received) < 20:
             received += tracker.samples()
@@ -96,7 +98,7 @@ def test_a_tracker_that_falls_silent_gives_no_stale_sample(camera):
     with serving(camera.path) as running, rtgaze.connect() as tracker:
         wait_until(tracker.latest)
         thaw = threading.Event()
-        running.listeners.append(lambda sample: thaw.wait(60))
+        running.subscribe(Sample, lambda sample: thaw.wait(60))
         wait_until(lambda: tracker.latest() is None, 4)
         assert tracker.problem is None
         thaw.set()
@@ -152,9 +154,51 @@ def test_the_caller_draws_a_calibration_and_a_later_recording_reuses_and_replays
     recording = assert_replay_matches(tmp_path / "out")
     first = recording.frames().query("used == 1").iloc[0]
     assert (first["calibration"], first["frame"] > 100, first["drift_x"] != 0) == (0, True, True)
-    assert recording.checks()[0].discarded
+    assert (recording.checks()[0].status, recording.checks()[0].first_frame) == ("accepted", first["frame"])
     assert recording.manifest.screen == SCREEN
     assert recording.samples().set_index("frame").loc[received[-1].frame, "time"] == received[-1].time
+
+    # The correction was made before the recording began, and holds in a plain `process` too.
+    process(recording)
+    again = recording.samples("processed/rtgaze/samples.csv")
+    assert again["raw_x"].median() == pytest.approx(recording.samples()["raw_x"].median(), abs=5)
+
+
+def test_each_calibration_holds_for_the_frames_of_its_own_participant(camera, tmp_path):
+    def calibrate(shift_px):
+        places_px = np.multiply(CALIBRATION[::2] + CALIBRATION[-1:], SIZE_PX) + shift_px
+        return tracker.calibrate(lambda x, y: camera.look(x - shift_px[0], y), places_px, duration_s=0.5)
+
+    def look_for_a_while():
+        camera.pose = VALIDATION[2]
+        wait_for_samples(tracker, 12)
+
+    with serving(camera.path), rtgaze.connect() as tracker:
+        tracker.start_recording(tmp_path / "out", video=True)
+        first = calibrate((-90, 0))
+        validation = tracker.validate(camera.look, np.multiply(VALIDATION[2:3], SIZE_PX), duration_s=0.8)
+        look_for_a_while()
+        tracker.forget()
+        second = calibrate((90, 0))
+        for block, message in ((first.block, "of this participant"), (validation.block, "not a finished calibration")):
+            with pytest.raises(RtgazeError, match=message):
+                tracker.link.discard(block)
+        look_for_a_while()
+        tracker.forget()
+        look_for_a_while()
+        tracker.stop_recording()
+    recording = RecordingFolder(tmp_path / "out")
+    assert [(c.status, c.participant) for c in recording.checks().values()] == [("accepted", n) for n in (1, 1, 2)]
+    assert standing(recording.checks().values(), "validation") == [validation]
+
+    result, frames = process(recording), recording.frames()
+    assert result.calibrations_used == [first.block, second.block]
+    own = frames.groupby("participant")["frame"].agg(["min", "max"])
+    assert [[c.first_frame, c.last_frame] for c in result.checks[::2]] == own.loc[[1, 2]].to_numpy().tolist()
+    gaze_x = recording.samples("processed/rtgaze/samples.csv")["raw_x"].groupby(frames["participant"])
+    one, two, three = (x.tail(6).median() if x.count() else None for _, x in gaze_x)
+    assert (two - one, three) == (pytest.approx(180, abs=50), None)
+    assert "holds 2 people" in recording.remarks("out")[0]
 
 
 @pytest.mark.parametrize(
@@ -216,30 +260,30 @@ def test_a_client_that_is_killed_leaves_no_recording_running_and_no_half_calibra
         subprocess.run([sys.executable, "-c", code], timeout=60)
         wait_until(lambda: RecordingFolder(tmp_path / "out").manifest.summary)
         assert not running.wait(0)
-    assert RecordingFolder(tmp_path / "out").checks()[1].discarded
+    assert RecordingFolder(tmp_path / "out").checks()[1].status == "cancelled"
 
 
 def test_trackers_are_told_apart_by_name(camera, clip, tmp_path):
     with pytest.raises(RtgazeError, match="No tracker is running"):
         rtgaze.connect(timeout_s=0)
     with serving(camera.path, "left") as left, serving(clip, "right") as right:
-        wait_until(lambda: len(directory.running()) == 2)
+        wait_until(lambda: len(protocol.running()) == 2)
         with pytest.raises(RtgazeError, match=r"2 trackers are running: 'left' .*, 'right'"):
             rtgaze.connect()
         with pytest.raises(RtgazeError, match=r"No tracker is named 'middle'\. Running: 'left'"):
             rtgaze.connect("middle", timeout_s=0)
-        with rtgaze.connect("right") as one, rtgaze.connect(left.outlets.source_id) as other:
-            assert (one.source_id, other.name) == (right.outlets.source_id, "left")
+        with rtgaze.connect("right") as one, rtgaze.connect(left.source_id) as other:
+            assert (one.source_id, other.name) == (right.source_id, "left")
     assert not list(tmp_path.glob("rtgaze-tracker-*"))
 
 
 def test_only_the_same_user_can_reach_the_channel_and_only_with_its_key(camera, monkeypatch):
     with serving(camera.path), rtgaze.connect() as tracker:
-        (entry,) = directory.running()
+        (entry,) = protocol.running()
         folder = Path(entry.address).parent
-        assert (stat.S_IMODE(folder.stat().st_mode), (folder / directory.ENTRY).exists()) == (0o700, True)
+        assert (stat.S_IMODE(folder.stat().st_mode), (folder / protocol.ENTRY).exists()) == (0o700, True)
         monkeypatch.setattr("os.getuid", lambda: folder.stat().st_uid + 1)
-        assert directory.running() == []
+        assert protocol.running() == []
         with pytest.raises(AuthenticationError):
             Client(entry.address, authkey=b"guess")
         wait_for_samples(tracker, 2)
@@ -257,7 +301,7 @@ def test_a_restarted_tracker_is_picked_up_and_no_other_is(camera, clip, tmp_path
         with pytest.raises(RtgazeError, match="has stopped"):
             tracker.status()
         with serving(clip):  # the same name, on another source
-            wait_until(directory.running)
+            wait_until(protocol.running)
             time.sleep(0.5)
             assert tracker.problem
         with serving(camera.path, screen=None):
@@ -280,4 +324,4 @@ def test_targets_that_the_caller_draws_are_refused_once_the_camera_stops(camera)
         assert "no frames" in tracker.calibrate(unplug, duration_s=0.05).refused
         assert len(drawn) == 1
         wait_until(tracker.checks)
-        assert tracker.checks()[0].discarded
+        assert tracker.checks()[0].status == "cancelled"

@@ -11,6 +11,7 @@ import pytest
 import pyxdf
 
 from rtgaze.capture.video_file import VideoFile
+from rtgaze.core.sample import Sample
 from rtgaze.live.tracker import Tracker
 from tests.examples.xdf import saving_xdf
 from tools.simulate import clips
@@ -21,9 +22,9 @@ EEG_HZ = 250
 
 def test_the_inlet_example_prints_the_named_trackers_samples(clip):
     running = Tracker(VideoFile(clip))
-    command = [sys.executable, EXAMPLES / "lsl_inlet.py", running.outlets.source_id]
+    command = [sys.executable, EXAMPLES / "lsl_inlet.py", running.source_id]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as example:
-        running.outlets.wait_for_inlet(60)
+        running._outlets.wait_for_inlet(60)
         with running:
             lines = [line.split() for line in islice(example.stdout, 5)]
         example.kill()
@@ -40,10 +41,10 @@ def saved(tmp_path_factory):
     times_ms = [round(number * 1000 / 30) for number in numbers]
     video = clips.write_video(folder / "gaps.mkv", clips.demo_images()[: len(numbers)], times_ms=times_ms)
     running, sent = Tracker(VideoFile(video)), []
-    running.listeners.append(sent.append)
+    running.subscribe(Sample, sent.append)
     eeg_id = f"eeg-{os.getpid()}"
     eeg = pylsl.StreamOutlet(pylsl.StreamInfo("EEG", "EEG", 1, EEG_HZ, "double64", eeg_id))
-    with saving_xdf(folder / "both.xdf", [running.outlets.source_id, eeg_id]), running:
+    with saving_xdf(folder / "both.xdf", [running.source_id, eeg_id]), running:
         running.wait()
         for count in range(3 * EEG_HZ):
             eeg.push_sample([count], running.start_time + count / EEG_HZ)

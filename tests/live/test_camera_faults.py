@@ -21,12 +21,21 @@ from rtgaze.capture import connection, health
 from rtgaze.capture.camera import Camera
 from rtgaze.capture.open_source import open_source
 from rtgaze.capture.pipe import connect_pipe
+from rtgaze.client.protocol import Notice
+from rtgaze.core.sample import Sample
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN, wait_until
 from tools.simulate.posed_camera import PosedCamera, save_calibration
+
+
+class Listening(Tracker):
+    def __enter__(self):
+        self.heard = []
+        self.subscribe(Notice, self.heard.append)
+        return super().__enter__()
 
 
 @pytest.fixture(scope="module")
@@ -37,20 +46,20 @@ def calibration(tmp_path_factory):
 @contextmanager
 def recording_from(camera, calibration=None):
     plan = RecordingPlan(camera.path.with_name("out"))
-    with Tracker(open_source(str(camera.path)), SCREEN, calibration=calibration, recording=plan) as running:
+    with Listening(open_source(str(camera.path)), SCREEN, calibration=calibration, recording=plan) as running:
         see_faces(running)
         yield running
 
 
 def see_faces(running, count=10):
     faces = []
-    running.listeners.append(listener := lambda sample: faces.append(sample.face))
+    unsubscribe = running.subscribe(Sample, lambda sample: faces.append(sample.face))
     wait_until(lambda: sum(faces) >= count)
-    running.listeners.remove(listener)
+    unsubscribe()
 
 
 def hear(running, words):
-    wait_until(lambda: any(words in notice.text for notice in running.notices.told))
+    wait_until(lambda: any(words in notice.text for notice in running.heard))
 
 
 def marked(recording):
@@ -103,7 +112,7 @@ def test_an_unplugged_camera_carries_on_in_the_same_recording_and_stream(camera,
 
 def test_a_recording_of_raw_frames_can_begin_while_the_camera_is_away(camera, tmp_path):
     camera.raw = True
-    with Tracker(open_source(str(camera.path))) as running:
+    with Listening(open_source(str(camera.path))) as running:
         camera.plugged.clear()
         hear(running, "The camera is gone")
         running.start_recording(RecordingPlan(tmp_path / "out"))
@@ -244,7 +253,7 @@ def test_a_device_whose_read_never_returns_is_opened_afresh(camera, tmp_path, mo
     monkeypatch.setattr(camera_module, "STUCK_S", 0.8)
     with PosedCamera(tmp_path / "again") as again:
         first = connect_pipe(camera.path, Event())
-        with Tracker(Camera(first, partial(connect_pipe, again.path), "device", restarts=True)) as running:
+        with Listening(Camera(first, partial(connect_pipe, again.path), "device", restarts=True)) as running:
             see_faces(running, 3)
             camera.silent = True
             hear(running, "sends no frames")
@@ -265,6 +274,6 @@ def test_frames_that_build_on_those_left_out_at_the_start_are_tracked(tmp_path):
 
     os.mkfifo(pipe := tmp_path / "camera")
     (sender := Thread(target=send, daemon=True)).start()
-    with Tracker(open_source(str(pipe))) as running:
+    with Listening(open_source(str(pipe))) as running:
         see_faces(running, 3)
     sender.join()

@@ -11,7 +11,7 @@ from rtgaze import RtgazeError
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli import run as cli_run
 from rtgaze.cli.options import LiveOptions
-from rtgaze.live import ongoing, tracker
+from rtgaze.live import tracker
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording import recorder
@@ -78,7 +78,7 @@ def disk(monkeypatch):
 
 def test_a_stalled_disk_holds_up_no_sample_and_loses_none(disk, short_clip, tmp_path):
     with Tracker(VideoFile(short_clip), recording=RecordingPlan(tmp_path / "out")) as running:
-        clips.wait_until(lambda: running.latest and running.latest[0].frame == 19)
+        clips.wait_until(lambda: running.latest and running.latest.frame == 19)
         disk.set()
     again, live = replayed_and_live(RecordingFolder(tmp_path / "out"))
     assert again == live
@@ -125,7 +125,7 @@ def test_ctrl_c_while_the_folder_is_being_made_leaves_a_whole_recording(clip, tm
         signal.raise_signal(signal.SIGINT)
         return made
 
-    monkeypatch.setattr(ongoing, "Recorder", interrupted)
+    monkeypatch.setattr(tracker, "Recorder", interrupted)
     cli_run.run(LiveOptions(source=str(clip)), RecordingPlan(tmp_path / "out"))
     summary = RecordingFolder(tmp_path / "out").manifest.summary
     assert (summary.frames, summary.fault) == (0, None)

@@ -38,11 +38,11 @@ def see_samples(running, count):
 
 def test_an_inlet_that_stalls_holds_up_neither_the_tracker_nor_another_inlet_nor_the_end(camera):
     with ExitStack() as cleanup, Tracker(open_source(str(camera.path))) as running:
-        stalled = child(cleanup, LISTEN, running.outlets.source_id)
+        stalled = child(cleanup, LISTEN, running.source_id)
         stalled.stdout.readline()
         stalled.send_signal(signal.SIGSTOP)
         for _ in range(100_000):  # an hour's, which overfills its socket
-            running.outlets.push_sample(Sample(1.0, -1))
+            running._outlets.push_sample(Sample(1.0, -1))
         inlet, since = clips.open_inlet(camera.path), pylsl.local_clock()
         see_samples(running, 10)
         assert max(inlet.pull_sample(30)[1] for _ in range(10)) > since

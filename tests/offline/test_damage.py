@@ -18,7 +18,6 @@ from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.targets import Target
 from rtgaze.exchange.importing import Import, import_video
-from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.recording.folder import RecordingFolder, find_recordings
 from tools.simulate import clips
@@ -52,7 +51,7 @@ def recorded(demo_observations, short_clip, tmp_path_factory):
     tracker = Tracker(
         VideoFile(short_clip), clips.SCREEN, calibration=calibration, recording=RecordingPlan(folder / "live")
     )
-    play_targets(tracker, [Target(0, 0.3, 100, 100, "validation"), Target(0.3, 0.5, 900, 100, "validation")])
+    tracker.play_targets([Target(0, 0.3, 100, 100, "validation"), Target(0.3, 0.5, 900, 100, "validation")])
     with tracker:
         tracker.wait()
     clips.process(RecordingFolder(shutil.copytree(folder / "live", folder / "processed")))

@@ -13,7 +13,6 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import Detector
 from rtgaze.core.targets import Target
 from rtgaze.demo import SCREEN, TARGETS, TRUTH
-from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.folder import RecordingFolder
@@ -29,7 +28,7 @@ def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("events")
     video = clips.write_video(folder / "face.mkv", clips.demo_images(1, 170))
     tracker = Tracker(VideoFile(video), SCREEN, recording=RecordingPlan(folder / "out"))
-    play_targets(tracker, [Target(*row) for row in pd.read_csv(TARGETS)[:5].itertuples(index=False)])
+    tracker.play_targets([Target(*row) for row in pd.read_csv(TARGETS)[:5].itertuples(index=False)])
     with tracker:
         tracker.wait()
     return folder / "out"

@@ -12,7 +12,6 @@ from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.targets import Target
 from rtgaze.gaze.sampler import Sampler
 from rtgaze.live import pipeline
-from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
 from rtgaze.recording.folder import RecordingFolder
@@ -51,10 +50,10 @@ def recorded(tmp_path_factory):
         patch.setattr(pipeline, "observe_face", stalling(pipeline.observe_face, {190, 330}))
         patch.setattr(Sampler, "sample", stalling(Sampler.sample, {220, 350}))
         tracker = Tracker(VideoFile(video), clips.SCREEN, recording=RecordingPlan(folder / "out"))
-        play_targets(tracker, twice[:-2])
+        tracker.play_targets(twice[:-2])
         with tracker:
             clips.wait_until(lambda: tracker.status().samples > 50)
-            tracker.pipeline.pick_face.set()
+            tracker.link.pick_face()
             tracker.wait()
     assert tracker.status().dropped == RecordingFolder(folder / "out").manifest.summary.dropped
     return folder / "out"

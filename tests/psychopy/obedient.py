@@ -3,6 +3,7 @@
 import json
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from psychopy import core, logging, monitors, visual
@@ -36,6 +37,16 @@ def reset_clock():
     clock = core.Clock()
     hub.syncClock(clock)
     logging.setDefaultClock(clock)
+
+
+def calibrate_as_builder_does():
+    """Its result, and whether it ended the experiment."""
+    from psychopy.hardware.eyetracker import EyetrackerCalibration
+
+    routine, quits = EyetrackerCalibration(window, tracker, visual.TargetStim(window)), []
+    with patch.object(core, "quit", lambda: quits.append(True)):
+        routine.run()
+    return routine.last, bool(quits)
 
 
 def drawn_at_gaze_px():

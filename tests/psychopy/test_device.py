@@ -1,6 +1,7 @@
 """The ioHub device in real PsychoPy. That is slow to start, so the tests follow one experiment in order."""
 
 import json
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import psutil
 import pytest
 
 import rtgaze
+from rtgaze.core.markers import parse_tracker_marker
 from rtgaze.core.screen import Screen
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips, desk
@@ -153,6 +155,24 @@ def test_the_set_up_hears_the_keyboard_and_escape_leaves_it(lab, do, display):
     result = do("tracker.runSetupProcedure()", meanwhile=answer)
     assert result == {"ok": False, "problem": "The calibration was left before its end."}
     assert do("tracker.getPosition()") is None  # the reused calibration was not this participant's
+
+
+@pytest.mark.parametrize(("answers", "quits"), [(["space", "BackSpace"], False), (["Escape"], True)])
+def test_builders_calibration_offers_to_repeat_to_go_on_or_to_quit_once_it_is_left(lab, display, answers, quits):
+    def scenes():
+        texts = lab.part("-part2").markers()["text"]
+        return [fields["name"] for fields in map(parse_tracker_marker, texts) if fields and fields["event"] == "scene"]
+
+    def answer():
+        if len(shown := scenes()) > before + len(pressed):
+            time.sleep(0.5)  # a key that comes sooner is meant for the scene before
+            pressed.append("Escape" if shown[-1] == "preview" else answers[len(pressed) // 2])
+            display.press(pressed[-1])
+
+    before, pressed = len(scenes()), []
+    result, ended = lab.do("calibrate_as_builder_does()", meanwhile=answer)
+    assert scenes()[before:] == ["preview", "not calibrated"] * len(answers)
+    assert (result["ok"], ended) == (False, quits)
 
 
 def test_at_the_end_the_camera_is_off_and_iohubs_file_has_the_segments_samples_and_blinks(lab):

@@ -13,7 +13,6 @@ from rtgaze.cli.doctor import clashes
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import Settings
 from rtgaze.core.targets import Target
-from rtgaze.live.schedule import play_targets
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline import store
 from rtgaze.offline.process import Request, output_folder, process
@@ -50,7 +49,7 @@ def recorded(models, clip, tmp_path_factory):
     """Tracked live by MPIIGaze."""
     out = tmp_path_factory.mktemp("mpiigaze") / "out"
     tracker = Tracker(VideoFile(clip), clips.SCREEN, Settings(model="mpiigaze"), recording=RecordingPlan(out))
-    play_targets(tracker, [Target(*row) for row in clips.demo_targets().itertuples(index=False)])
+    tracker.play_targets([Target(*row) for row in clips.demo_targets().itertuples(index=False)])
     with tracker:
         tracker.wait()
     return out

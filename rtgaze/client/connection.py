@@ -1,5 +1,6 @@
-"""A client's connection to one run of a tracker."""
+"""A client's connection to one run of a tracker, and the proxy for that tracker's commands."""
 
+import inspect
 import logging
 import threading
 from collections.abc import Callable
@@ -10,19 +11,21 @@ from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, answer_challenge, deliver_challenge
 from typing import Any
 
-from rtgaze.client.directory import PROTOCOL, Entry
-from rtgaze.client.status import Notice
-from rtgaze.client.wire import Wire
+from pydantic import TypeAdapter
+
+from rtgaze.client.protocol import PROTOCOL, Entry, Notice, Wire
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.sample import Event
+from rtgaze.procedures.link import Link, Preview
 
 ANSWER_S = 20.0
+PREVIEW = TypeAdapter(Preview)
 
 log = logging.getLogger("rtgaze")
 
 
-class Line:
-    """`on_sample` gets each packed sample and `on_event` each event, on the line's own thread.
+class Connection:
+    """Sends commands, and passes each packed sample to `on_sample` and each event to `on_event` on its own thread.
 
     Attributes:
         ended: Set once the connection is gone.
@@ -37,14 +40,15 @@ class Line:
         self.gap: str | None = None
         self._numbers = count()
         self._waiting: dict[int, futures.Future[Any]] = {}
-        self._wire = _dial(entry)
+        self._wire = _open_wire(entry)
         threading.Thread(target=self._read, name="rtgaze-receive", daemon=True).start()
 
-    def tell(self, command: str, *arguments: Any) -> None:
-        """Returns at once. Commands are carried out in the order sent."""
+    def send(self, command: str, *arguments: Any) -> None:
+        """Send a command without waiting. Commands are carried out in the order sent."""
         self._wire.send(command=command, arguments=arguments)
 
     def ask(self, command: str, *arguments: Any) -> Any:
+        """Send a command, and return its result as plain data. Raises `RtgazeError` with the tracker's refusal."""
         number, answer = next(self._numbers), futures.Future[Any]()
         self._waiting[number] = answer
         try:
@@ -58,6 +62,7 @@ class Line:
             self._waiting.pop(number, None)
 
     def close(self) -> None:
+        """End the connection, once the messages that have arrived are read."""
         self._closing.set()
         self.ended.wait()
 
@@ -90,7 +95,39 @@ class Line:
         return RtgazeError(f"The tracker '{self.entry.name}' has stopped. {self.reason}")
 
 
-def _dial(entry: Entry) -> Wire:
+class Proxy:
+    """The tracker's commands as methods, by the signatures of `rtgaze.procedures.link.Link`.
+
+    Args:
+        ask: Sends a command with its arguments, and returns the result as plain data.
+        local: Commands that the client carries out itself, in part or in whole.
+    """
+
+    def __init__(self, ask: Callable[..., Any], **local: Callable[..., Any]) -> None:
+        self._ask = ask
+        self._preview: Preview | None = None
+        vars(self).update(local)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        signature = inspect.signature(getattr(Link, name))
+        returned = TypeAdapter(signature.return_annotation)
+
+        def call(*arguments: Any, **named: Any) -> Any:
+            bound = signature.bind(self, *arguments, **named)
+            return returned.validate_python(self._ask(name, *bound.args[1:]))
+
+        setattr(self, name, call)
+        return call
+
+    def preview(self) -> Preview | None:
+        """Return the newest picture. The tracker sends each only once, in hexadecimal."""
+        if fields := self._ask("preview"):
+            width, height, rgb = fields["pixels"]
+            self._preview = PREVIEW.validate_python(fields | {"pixels": (width, height, bytes.fromhex(rgb))})
+        return self._preview
+
+
+def _open_wire(entry: Entry) -> Wire:
     if entry.protocol != PROTOCOL:
         raise RtgazeError(f"The tracker '{entry.name}' runs another version of rtgaze. Install the same one for both.")
     try:
