@@ -40,10 +40,7 @@ FILTERED = ("accuracy_deg", "rms_deg", "std_deg")
 MAP_HEIGHT_PX = 900  # the paper's. A map's size moves the third decimal of its scores.
 PERSON = ["participant", "model"]
 TRIAL = ["recording", "trial"]
-FIXATION_MEASURES = (
-    *("accuracy_deg", "rms_deg", "std_deg", "bcea_deg2"),
-    *("filtered_accuracy_deg", "filtered_rms_deg", "filtered_std_deg"),
-)
+FIXATION_MEASURES = (*FILTERED, "bcea_deg2", *(f"filtered_{name}" for name in FILTERED))
 
 
 Tables = dict[str, pd.DataFrame]
@@ -116,10 +113,8 @@ def read_battery_log(markers: pd.DataFrame) -> pd.DataFrame:
 def presentations(log: pd.DataFrame, task: str, *columns: str) -> pd.DataFrame:
     """Return `trial`, `start`, `stop` and the `columns` of a task's finished stimuli, without the practice."""
     rows = log[(log["task"] == task) & (log["trial"] > 0) & (log["stop"] > log["start"])]
-    rows = rows.dropna(subset=list(columns)).astype(
-        {name: int for name in ("trial", "item") if name in ("trial", *columns)}
-    )
-    return rows[["trial", *columns, "start", "stop"]].reset_index(drop=True)
+    rows = rows[["trial", *columns, "start", "stop"]].dropna().reset_index(drop=True)
+    return rows.astype({name: int for name in ("trial", "item") if name in rows})
 
 
 def battery_tables(source: Source, log: pd.DataFrame, choices: Choices) -> Tables:
@@ -143,9 +138,8 @@ def study_tables(tables: Tables) -> Tables:
         made["fixation_by_target"] = nested_mean(targets, [*places, *measures], [*PERSON, "target"])
         made["fixation_by_region"] = nested_mean(targets, measures, [*PERSON, "region"], TRIAL)
     if "zones" in tables:
-        made["zone_confusion"] = (
-            kept(tables["zones"]).groupby([*PERSON, "grid", "shown", "seen"]).size().reset_index(name="n")
-        )
+        pairs = kept(tables["zones"]).groupby([*PERSON, "grid", "shown", "seen"])
+        made["zone_confusion"] = pairs.size().reset_index(name="n")
     return made
 
 
@@ -187,10 +181,8 @@ def read_reference(picture: Path) -> np.ndarray | None:
 
 
 def _measure_fixation(run: Run) -> Tables:
-    source, targets = (
-        run.source,
-        presentations(run.log, "fixation", "item", "x", "y").rename(columns={"item": "target"}),
-    )
+    source = run.source
+    targets = presentations(run.log, "fixation", "item", "x", "y").rename(columns={"item": "target"})
     raw, filtered = (measure_fixation(source.gaze(filtered), targets, source.screen) for filtered in (False, True))
     table = with_degrees(raw, source).join(filtered[list(FILTERED)].add_prefix("filtered_"))
     return {"fixation": run.choices.judge_trials(table)}
@@ -281,76 +273,54 @@ def _under(parents: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([parents.loc[events.index].reset_index(drop=True), events.reset_index(drop=True)], axis=1)
 
 
+FIXATION_SCORES = {
+    "fixation_accuracy_deg": Score("Fixation accuracy, °", 2, "3.70 / 3.40 / 2.44", "0.82", "0.57"),
+    "fixation_rms_deg": Score("Precision (RMS), °", 2, "2.33 / 1.80 / 0.47", "0.119", "0.023"),
+    "fixation_std_deg": Score("Precision (STD), °", 2, "2.96 / 2.39 / 1.63", "0.311", "0.193"),
+    "fixation_bcea_deg2": Score("BCEA (68%), square °", 2),
+    "fixation_filtered_accuracy_deg": Score("Fixation accuracy, filtered, °", 2),
+    "fixation_filtered_rms_deg": Score("Precision (RMS), filtered, °", 2),
+    "fixation_filtered_std_deg": Score("Precision (STD), filtered, °", 2),
+    "fixation_data_loss": Score("Data loss on targets, %", 1, scale=100),
+    "fixation_effective_hz": Score("Effective rate, Hz", 1),
+}
+ZONES_SCORES = {
+    "zone_accuracy_4x4": Score("Zone accuracy 4×4, %", 0, "43 / 46 / 65", scale=100),
+    "zone_accuracy_2x2": Score("Zone accuracy 2×2, %", 0, "78 / 80 / 88", scale=100),
+    "zone_accuracy_2x1": Score("Zone accuracy, left or right, %", 0, "94 / 96 / 98", scale=100),
+    "zone_accuracy_1x2": Score("Zone accuracy, top or bottom, %", 0, "82 / 83 / 89", scale=100),
+    "zone_precision_4x4": Score("Zone precision 4×4, %", 0, "48 / 53 / 70", scale=100),
+    "zone_precision_2x2": Score("Zone precision 2×2, %", 0, "80 / 83 / 90", scale=100),
+    "zone_precision_2x1": Score("Zone precision, left or right, %", 0, "95 / 96 / 98", scale=100),
+    "zone_precision_1x2": Score("Zone precision, top or bottom, %", 0, "84 / 86 / 91", scale=100),
+}
+VIEWING_SCORES = {
+    "viewing_fixations": Score("Fixations per picture ¹", 1, "14 / 13 / 12"),
+    "viewing_entropy": Score("Gaze entropy ¹", 2, "0.40 / 0.38 / 0.35"),
+    "viewing_auc": Score("AUC against the reference maps ²", 2, "0.50 / 0.53 / 0.61"),
+    "pooled_cc": Score("CC of the pooled heatmaps ²", 2, "0.46 / 0.47 / 0.58"),
+    "pooled_sim": Score("SIM of the pooled heatmaps ²", 2, "0.37 / 0.38 / 0.43"),
+}
+PURSUIT_SCORES = {
+    "pursuit_error_deg": Score("Pursuit direction error, °", 1, "13.39 / 9.55 / 8.09"),
+    "pursuit_onset_s": Score("Pursuit onset, first movement, ms", 0, scale=1000),
+    "pursuit_change_point_onset_s": Score("Pursuit change point, ms", 0, "267 / 291 / 324", "245", "241", 1000),
+    "pursuit_duration_s": Score("Pursuit duration, ms", 0, "540 / 570 / 588", scale=1000),
+}
+BLINKS_SCORES = {
+    "blink_ear_count": Score("Blinks for 7 beeps, EAR", 1, "6.9", "5.3", "7.1"),
+    "blink_network_count": Score("Blinks for 7 beeps, network", 1, "5.3", "5.3", "7.1"),
+    "blink_ear_latency_s": Score("Blink latency, EAR, ms", 0, "381", scale=1000),
+    "blink_network_latency_s": Score("Blink latency, network, ms", 0, "419", scale=1000),
+    "blink_ear_duration_s": Score("Blink duration, EAR, ms", 0, "403", "214", "190", 1000),
+    "blink_network_duration_s": Score("Blink duration, network, ms", 0, "212", "214", "190", 1000),
+}
 # In the order of measuring: free viewing takes its clustering radius from the fixation task.
 TASKS = (
-    Task(
-        "fixation",
-        _measure_fixation,
-        _score_fixation,
-        {
-            "fixation_accuracy_deg": Score("Fixation accuracy, °", 2, "3.70 / 3.40 / 2.44", "0.82", "0.57"),
-            "fixation_rms_deg": Score("Precision (RMS), °", 2, "2.33 / 1.80 / 0.47", "0.119", "0.023"),
-            "fixation_std_deg": Score("Precision (STD), °", 2, "2.96 / 2.39 / 1.63", "0.311", "0.193"),
-            "fixation_bcea_deg2": Score("BCEA (68%), square °", 2),
-            "fixation_filtered_accuracy_deg": Score("Fixation accuracy, filtered, °", 2),
-            "fixation_filtered_rms_deg": Score("Precision (RMS), filtered, °", 2),
-            "fixation_filtered_std_deg": Score("Precision (STD), filtered, °", 2),
-            "fixation_data_loss": Score("Data loss on targets, %", 1, scale=100),
-            "fixation_effective_hz": Score("Effective rate, Hz", 1),
-        },
-    ),
-    Task(
-        "zones",
-        _measure_zones,
-        _score_zones,
-        {
-            "zone_accuracy_4x4": Score("Zone accuracy 4×4, %", 0, "43 / 46 / 65", scale=100),
-            "zone_accuracy_2x2": Score("Zone accuracy 2×2, %", 0, "78 / 80 / 88", scale=100),
-            "zone_accuracy_2x1": Score("Zone accuracy, left or right, %", 0, "94 / 96 / 98", scale=100),
-            "zone_accuracy_1x2": Score("Zone accuracy, top or bottom, %", 0, "82 / 83 / 89", scale=100),
-            "zone_precision_4x4": Score("Zone precision 4×4, %", 0, "48 / 53 / 70", scale=100),
-            "zone_precision_2x2": Score("Zone precision 2×2, %", 0, "80 / 83 / 90", scale=100),
-            "zone_precision_2x1": Score("Zone precision, left or right, %", 0, "95 / 96 / 98", scale=100),
-            "zone_precision_1x2": Score("Zone precision, top or bottom, %", 0, "84 / 86 / 91", scale=100),
-        },
-    ),
-    Task(
-        "viewing",
-        _measure_viewing,
-        _score_viewing,
-        {
-            "viewing_fixations": Score("Fixations per picture ¹", 1, "14 / 13 / 12"),
-            "viewing_entropy": Score("Gaze entropy ¹", 2, "0.40 / 0.38 / 0.35"),
-            "viewing_auc": Score("AUC against the reference maps ²", 2, "0.50 / 0.53 / 0.61"),
-            "pooled_cc": Score("CC of the pooled heatmaps ²", 2, "0.46 / 0.47 / 0.58"),
-            "pooled_sim": Score("SIM of the pooled heatmaps ²", 2, "0.37 / 0.38 / 0.43"),
-        },
-    ),
-    Task(
-        "pursuit",
-        _measure_pursuit,
-        _score_pursuit,
-        {
-            "pursuit_error_deg": Score("Pursuit direction error, °", 1, "13.39 / 9.55 / 8.09"),
-            "pursuit_onset_s": Score("Pursuit onset, first movement, ms", 0, scale=1000),
-            "pursuit_change_point_onset_s": Score(
-                "Pursuit onset, change point, ms", 0, "267 / 291 / 324", "245", "241", 1000
-            ),
-            "pursuit_duration_s": Score("Pursuit duration, ms", 0, "540 / 570 / 588", scale=1000),
-        },
-    ),
-    Task(
-        "blink_trials",
-        _measure_blinks,
-        _score_blinks,
-        {
-            "blink_ear_count": Score("Blinks for 7 beeps, EAR", 1, "6.9", "5.3", "7.1"),
-            "blink_network_count": Score("Blinks for 7 beeps, network", 1, "5.3", "5.3", "7.1"),
-            "blink_ear_latency_s": Score("Blink latency, EAR, ms", 0, "381", scale=1000),
-            "blink_network_latency_s": Score("Blink latency, network, ms", 0, "419", scale=1000),
-            "blink_ear_duration_s": Score("Blink duration, EAR, ms", 0, "403", "214", "190", 1000),
-            "blink_network_duration_s": Score("Blink duration, network, ms", 0, "212", "214", "190", 1000),
-        },
-    ),
+    Task("fixation", _measure_fixation, _score_fixation, FIXATION_SCORES),
+    Task("zones", _measure_zones, _score_zones, ZONES_SCORES),
+    Task("viewing", _measure_viewing, _score_viewing, VIEWING_SCORES),
+    Task("pursuit", _measure_pursuit, _score_pursuit, PURSUIT_SCORES),
+    Task("blink_trials", _measure_blinks, _score_blinks, BLINKS_SCORES),
 )
 SCORES = {name: score for task in TASKS for name, score in task.scores.items()}

@@ -1,35 +1,24 @@
 """From recordings to the tables of a study: their own, stacked, and those that pool them."""
 
+import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from rtgaze.analysis import battery
+from rtgaze.analysis import source as overview
 from rtgaze.analysis.areas import AreaTable, least_width
-from rtgaze.analysis.battery import (
-    battery_tables,
-    picture_box,
-    picture_path,
-    read_battery_log,
-    read_reference,
-)
 from rtgaze.analysis.choices import EXCLUSION_COLUMNS, Choices, Exclusion, kept
 from rtgaze.analysis.groups import nested_mean
 from rtgaze.analysis.looks import SIDES, TOTALS, experiment_tables, side_tables, with_proportion
 from rtgaze.analysis.saliency import compare_maps
-from rtgaze.analysis.source import (
-    LIVE,
-    Source,
-    check_tables,
-    describe,
-    flagged_blinks,
-    placed_fixations,
-    sources_of,
-)
+from rtgaze.analysis.source import LIVE, Source, sources_of
 from rtgaze.analysis.trials import find_trials
 from rtgaze.core.errors import RtgazeError, naming
+from rtgaze.core.screen import Box
 from rtgaze.recording.folder import RecordingFolder
 
 LISTED = 8
@@ -70,6 +59,13 @@ class Results:
         table = self.tables.get(name, pd.DataFrame(columns=["model"]))
         table = table[table["model"] == model]
         return kept(table) if "excluded" in table else table
+
+    def pictures(self, model: str) -> Iterator[tuple[Path, Box, pd.DataFrame]]:
+        """Yield each battery picture's path, its place in degrees, and the kept fixations on it."""
+        views, paths = self.kept("viewing", model), self.kept("scanpaths", model)
+        for image, own in paths.groupby("image") if len(paths) else ():
+            view = views[views["image"] == image].iloc[0]
+            yield battery.picture_path(self.folders[view.recording], image), battery.picture_box(view), own
 
     def of_example(self, name: str, model: str) -> pd.DataFrame:
         """The rows of a table that belong to the model's example, excluded or not."""
@@ -145,22 +141,16 @@ def _saliency(analysis: Results) -> pd.DataFrame:
     """Each picture's fixations, pooled over participants, against its reference map."""
     rows = []
     for model in analysis.examples:
-        paths = analysis.kept("scanpaths", model)
-        for image, own in paths.groupby("image") if len(paths) else ():
-            views = analysis.kept("viewing", model)
-            view = views[views["image"] == image].iloc[0]
-            reference = read_reference(picture_path(analysis.folders[view.recording], image))
-            if reference is not None:
-                scores = compare_maps(own[["x_deg", "y_deg"]].to_numpy(), picture_box(view), reference)
-                rows.append({"model": model, "image": image, "fixations": len(own), **scores})
+        for path, box, own in analysis.pictures(model):
+            if (reference := battery.read_reference(path)) is not None:
+                scores = compare_maps(own[["x_deg", "y_deg"]].to_numpy(), box, reference)
+                rows.append({"model": model, "image": path.name, "fixations": len(own), **scores})
     return pd.DataFrame(rows)
 
 
 def _exclusions(analysis: Results) -> pd.DataFrame:
-    rows = [
-        {"recording": name, "table": "recordings", "code": "unreadable", "reason": why}
-        for name, why in analysis.failures.items()
-    ]
+    failed = {"table": "recordings", "code": "unreadable"}
+    rows = [{"recording": name, "reason": why, **failed} for name, why in analysis.failures.items()]
     for name in filter(analysis.tables.__contains__, ("recordings", *TRIAL_TABLES)):
         own = analysis.tables[name].query("exclusion_code not in ('', 'recording')")
         listed = own.filter([*LABELS, "trial", "start"])
@@ -191,15 +181,11 @@ def _source_tables(source: Source, analysis: Results) -> dict[str, pd.DataFrame]
     for remark in source.remarks:
         note(remark)
     events = source.events(choices.events)
-    fixations = placed_fixations(events)
-    tables = {
-        **check_tables(source),
-        "events": events,
-        "fixations": fixations,
-        "blinks": flagged_blinks(source.samples),
-    }
-    if "start" in set((log := read_battery_log(source.markers))["task"]):
-        tables |= battery_tables(source, log, choices)
+    fixations = overview.placed_fixations(events)
+    tables = {**overview.check_tables(source), "events": events, "fixations": fixations}
+    tables["blinks"] = overview.flagged_blinks(source.samples)
+    if "start" in set((log := battery.read_battery_log(source.markers))["task"]):
+        tables |= battery.battery_tables(source, log, choices)
         if "end" not in set(log["task"]):
             note(f"The battery in {source.name} was cut short, and is analysed as far as it went.")
     if trials := find_trials(source.markers, source.samples["time"].iloc[-1]):
@@ -213,15 +199,12 @@ def _source_tables(source: Source, analysis: Results) -> dict[str, pd.DataFrame]
         tables |= _uncalibrated(source, tables.get("trials"), choices)
     if source.recording.manifest.offset_estimated:
         note("An estimated clock offset holds the reaction time, so latencies and looks over time are left out.")
-        tables = {
-            name: table.assign(**{c: float("nan") for c in LATENCIES if c in table})
-            for name, table in tables.items()
-            if name != "looks"
-        }
+        tables = {name: table.assign(**table.filter(LATENCIES) * math.nan) for name, table in tables.items()}
+        tables.pop("looks", None)
 
     looking = [table for name, table in tables.items() if name in TRIAL_TABLES and name != "blink_trials"]
     spans = pd.DataFrame([span for table in looking for span in _spans(table)])
-    row = describe(source, spans.drop_duplicates())
+    row = overview.describe(source, spans.drop_duplicates())
     row["events"] = choices.events or source.detector
     if "fixation" in tables and len(targets := kept(tables["fixation"])):
         measures = ("accuracy_deg", "rms_deg", "std_deg", "filtered_rms_deg")

@@ -4,10 +4,9 @@ import base64
 import io
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
@@ -18,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse, Rectangle
 
-from rtgaze.analysis.battery import SCORES, SIGNALS, picture_box, picture_path, read_battery_log
+from rtgaze.analysis.battery import SCORES, SIGNALS, read_battery_log
 from rtgaze.analysis.groups import winsorized_mean
 from rtgaze.analysis.pursuit import AFTER_S, along
 from rtgaze.analysis.saliency import heatmap
@@ -230,13 +229,8 @@ def z_figure(z_scores: pd.DataFrame) -> Plot:
 
 def battery_figures(analysis: Results, model: str) -> Iterator[Plot]:
     """Yield a figure for each of the battery's tasks that was done, after those of Saxena et al. 2023."""
-    drawings: dict[str, Callable[[Results, str], Plot]] = {
-        "fixation": _fixation,
-        "zones": _zones,
-        "scanpaths": _viewing,
-        "pursuit": _pursuit,
-        "blink_trials": _blinks,
-    }
+    drawings = {"fixation": _fixation, "zones": _zones, "scanpaths": _viewing, "pursuit": _pursuit}
+    drawings["blink_trials"] = _blinks
     return (draw(analysis, model) for table, draw in drawings.items() if len(analysis.kept(table, model)))
 
 
@@ -273,11 +267,8 @@ def _fixation(analysis: Results, model: str) -> Plot:
 def _zones(analysis: Results, model: str) -> Plot:
     zones = analysis.kept("zones", model)
     figure = blank(3.6)
-    layout = figure.subplot_mosaic(
-        [["4x4", "4x4", "4x4", "matrix"], ["2x2", "2x1", "1x2", "matrix"]],
-        height_ratios=(2.2, 1),
-        width_ratios=(1, 1, 1, 3),
-    )
+    mosaic = [["4x4", "4x4", "4x4", "matrix"], ["2x2", "2x1", "1x2", "matrix"]]
+    layout = figure.subplot_mosaic(mosaic, height_ratios=(2.2, 1), width_ratios=(1, 1, 1, 3))
     for grid, (columns, rows) in GRIDS.items():
         right = zones[zones["grid"] == grid].groupby("shown")["correct"].mean().reindex(range(1, columns * rows + 1))
         shares, axes = right.to_numpy().reshape(rows, columns), layout[grid]
@@ -303,20 +294,18 @@ def _zones(analysis: Results, model: str) -> Plot:
 
 
 def _viewing(analysis: Results, model: str) -> Plot:
-    views, paths = analysis.kept("viewing", model), analysis.kept("scanpaths", model)
-    images = sorted(set(paths["image"]))[:PICTURES]
+    images = list(analysis.pictures(model))[:PICTURES]
     rows = -(-len(images) // 4)
     figure, grid = panels(4, 1.9 * rows, rows)
     for axes in grid:
         axes.set_axis_off()
-    for axes, image in zip(grid, images, strict=False):
-        own, box = paths[paths["image"] == image], picture_box(views[views["image"] == image].iloc[0])
+    for axes, (picture, box, own) in zip(grid, images, strict=False):
         (left, top), (right, bottom) = box.point([(0, 0), (1, 1)])
         density = heatmap(own[["x_deg", "y_deg"]].to_numpy(), box, (90, 120))
         axes.imshow(density, cmap="magma", vmin=0, extent=(left, right, bottom, top), interpolation="bilinear")
         path = own[own["recording"] == own["recording"].iloc[0]]
         axes.plot(path["x_deg"], path["y_deg"], "-o", color="#7fe0ff", lw=0.7, ms=2, scalex=False, scaley=False)
-        axes.set_title(short(image))
+        axes.set_title(short(picture.name))
     return finish(
         figure,
         "Free viewing: the heatmap of all participants' fixations, and one participant's scanpath. The pictures are "
@@ -336,15 +325,8 @@ def _pursuit(analysis: Results, model: str) -> Plot:
     traces.set(xlabel="seconds from the ramp's start", ylabel="along the path, °")
 
     errors.axhline(0, color=GREY, lw=0.7)
-    errors.plot(
-        ramps["angle"],
-        (ramps["direction_deg"] - ramps["angle"] + 180) % 360 - 180,
-        "o",
-        color=BLUE,
-        ms=3,
-        alpha=0.6,
-        rasterized=True,
-    )
+    errors_deg = (ramps["direction_deg"] - ramps["angle"] + 180) % 360 - 180
+    errors.plot(ramps["angle"], errors_deg, "o", color=BLUE, ms=3, alpha=0.6, rasterized=True)
     errors.set(xlabel="target's direction, ° (90 is up)", ylabel="gaze minus target, °", xticks=range(0, 360, 90))
     names = {"onset_s": "first movement", "change_point_onset_s": "change point", "duration_s": "duration"}
     _histograms(times, {label: ramps[name] for name, label in names.items()}, "ramps")
@@ -401,13 +383,11 @@ def _degrees(source: Source, start_s: float, stop_s: float) -> tuple[np.ndarray,
 def heatmap_overlays(analysis: Results) -> Iterator[tuple[str, bytes]]:
     """Yield a file name and a JPEG of the heatmap over its picture, for each model and battery picture."""
     for model in analysis.examples:
-        views, paths = analysis.kept("viewing", model), analysis.kept("scanpaths", model)
-        for image, own in paths.groupby("image") if len(paths) else ():
-            view = views[views["image"] == image].iloc[0]
-            if (path := picture_path(analysis.folders[view.recording], image)).is_file():
+        for path, box, own in analysis.pictures(model):
+            if path.is_file():
                 picture = read_picture(path, OVERLAY_HEIGHT_PX)[..., ::-1]
-                density = heatmap(own[["x_deg", "y_deg"]].to_numpy(), picture_box(view), picture.shape[:2])
+                density = heatmap(own[["x_deg", "y_deg"]].to_numpy(), box, picture.shape[:2])
                 density = density[..., None] / (density.max() or 1)
                 colours = cv2.applyColorMap((255 * density).astype(np.uint8), cv2.COLORMAP_TURBO)
                 blend = picture + OVERLAY_OPACITY * np.sqrt(density) * (colours - picture.astype(float))
-                yield f"{model}-{Path(image).name}.jpg", cv2.imencode(".jpg", blend.astype(np.uint8))[1].tobytes()
+                yield f"{model}-{path.name}.jpg", cv2.imencode(".jpg", blend.astype(np.uint8))[1].tobytes()

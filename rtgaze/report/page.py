@@ -114,10 +114,8 @@ def _sections(analysis: Results) -> Iterator[Section]:
     listed = recordings.assign(grade=grades, delay=delays, minutes=recordings["duration_s"] / 60)
     mixed = recordings["camera_delay_ms"].isna().nunique() > 1
     yield Section("Recordings", MIXED_DELAYS * mixed, [_texts(listed, RECORDINGS)])
-    if "exclusions" in tables:
-        yield Section("Exclusions", analysis.choices.rules, [_texts(tables["exclusions"], EXCLUSIONS)])
-    else:
-        yield Section("Exclusions", f"None. {analysis.choices.rules}")
+    excluded = [_texts(tables["exclusions"], EXCLUSIONS)] if "exclusions" in tables else []
+    yield Section("Exclusions", "None. " * (not excluded) + analysis.choices.rules, excluded)
     if "summary" in tables:
         yield _paper(analysis)
     for model in analysis.examples:
@@ -158,11 +156,8 @@ def _model_sections(analysis: Results, model: str, suffix: str) -> Iterator[Sect
             plots=[looks_figure(analysis, model)] if len(analysis.kept("looks", model)) else [],
         )
     if len(totals := analysis.kept("uncalibrated_totals", model)):
-        by_condition = (
-            totals.assign(condition=totals.get("condition", ""))
-            .fillna({"condition": ""})
-            .groupby(["participant", "condition"])
-        )
+        conditions = totals.reindex(columns=["condition"])["condition"].fillna("")
+        by_condition = totals.groupby(["participant", conditions])
         yield Section(
             f"Left, right and away: uncalibrated{suffix}",
             "Seconds in all, from gaze that was not calibrated. Sides are the participant's own, and the camera is "
@@ -180,12 +175,10 @@ def _model_sections(analysis: Results, model: str, suffix: str) -> Iterator[Sect
 
 
 def _texts(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            heading: ["–" if pd.isna(value) or value == "" else form.format(value) for value in table[name]]
-            for name, (heading, form) in columns.items()
-        }
-    )
+    cells = pd.DataFrame()
+    for name, (heading, form) in columns.items():
+        cells[heading] = ["–" if pd.isna(value) or value == "" else form.format(value) for value in table[name]]
+    return cells
 
 
 def beside_the_paper(summary: pd.DataFrame, saliency: pd.DataFrame | None) -> pd.DataFrame:

@@ -77,13 +77,8 @@ def _painted(backdrop: np.ndarray, shapes: Iterable[Shape], scale: float) -> np.
     image = backdrop.copy()
 
     def fine(point: Point) -> list[int]:
-        return (
-            np.nan_to_num(np.multiply(point, scale * 2**SUBPIXEL_BITS), nan=-1e6)
-            .clip(-1e6, 1e6)
-            .round()
-            .astype(int)
-            .tolist()
-        )
+        subpixels = np.nan_to_num(np.multiply(point, scale * 2**SUBPIXEL_BITS), nan=-1e6)
+        return subpixels.clip(-1e6, 1e6).round().astype(int).tolist()
 
     def thickness(line_px: float) -> int:
         return max(round(scale * line_px), 1) if line_px else cv2.FILLED
@@ -184,12 +179,8 @@ class Stimuli:
         areas = table.for_trials(trials, self.stage.screen) if table else [[] for _ in trials]
         for trial, own in zip(trials, areas, strict=True):
             caption = f"trial {trial.name} {trial.variables.get('condition', '')}"
-            yield Shown(
-                trial.start,
-                trial.stop,
-                caption,
-                partial(self._areas, trial, own, table.folder if table else Path()),
-            )
+            draw = partial(self._areas, trial, own, table.folder if table else Path())
+            yield Shown(trial.start, trial.stop, caption, draw)
 
     def _areas(self, trial: Trial, areas: list[Area], folder: Path, since_s: float) -> list[Shape]:
         stage, shapes = self.stage, list[Shape]()
