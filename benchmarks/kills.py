@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pylsl import local_clock
 
-from rtgaze.offline.process import Request, output_folder, process
+from rtgaze.offline.process import Request, output_folder, process_recording
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.clips import SCREEN, wait_until
@@ -44,7 +44,7 @@ def kill(camera: PosedCamera, out: Path, calibration: Path, after_s: float) -> t
 
 def losses_s(recording: RecordingFolder, made: float, killed: float) -> tuple[float, float]:
     """Of video and of samples. The replay must give the live samples, as far as both go."""
-    process(recording, Request(replay=True))
+    process_recording(recording, Request(replay=True))
     live = recording.samples()
     again = recording.samples(str(output_folder(recording).relative_to(recording.folder) / layout.SAMPLES))
     last_picture = max((row.time for row, _ in recording.pictures()), default=made)
@@ -52,7 +52,7 @@ def losses_s(recording: RecordingFolder, made: float, killed: float) -> tuple[fl
     columns = live.columns if recording.manifest.video == "kept" else ["time", "frame"]
     if not live[columns].head(both).equals(again[columns].head(both)):
         sys.exit(f"The replay of {recording.folder.name} differs from its live samples.")
-    process(recording)
+    process_recording(recording)
     return killed - last_picture, killed - max(live["time"], default=made)
 
 

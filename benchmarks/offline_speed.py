@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.study import RTGAZE, SCREEN_OPTIONS, cost
 from rtgaze.core.files import read_archive
 from rtgaze.demo import TARGETS, VIDEO
-from rtgaze.exchange.importing import Import, import_video
+from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.offline import process
 from rtgaze.offline.store import INDEX, RECORDS
 from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures
@@ -59,8 +59,8 @@ def write_experiment(folder: Path, minutes: float) -> None:
 
 def write_observed(folder: Path, minutes: float) -> None:
     """The demo, with its frames' table and its observations repeated for that long."""
-    import_video(Import(VIDEO, folder, screen=SCREEN, targets=TARGETS))
-    ((results, made, _),) = process.process(recording := RecordingFolder(folder))
+    make_recording(Import(VIDEO, folder, screen=SCREEN, targets=TARGETS))
+    ((results, made, _),) = process.process_recording(recording := RecordingFolder(folder))
     count, index = round(minutes * 60 * 30), read_archive(results / INDEX)
     frames = np.arange(count)
     table = recording.frames().iloc[np.zeros(count, int)]

@@ -20,7 +20,7 @@ from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import make_tracker, open_inputs
 from rtgaze.core.screen import Screen
 from rtgaze.live.tracker import RecordingPlan
-from rtgaze.offline.process import process
+from rtgaze.offline.process import process_recording
 from rtgaze.procedures.battery.stimuli import STIMULI, copy_pictures, list_pictures
 from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS, SHORT
 from rtgaze.recording.folder import RecordingFolder
@@ -120,7 +120,7 @@ def main() -> None:
         recording, name = recorded(film), f"{seed}{' (glasses)' * _facts(film)['glasses']}"
         shutil.rmtree(recording.folder / PROCESSED, ignore_errors=True)
         columns[f"{name} live"] = scores(film, recording.folder)
-        process(recording)
+        process_recording(recording)
         columns[f"{name} processed"] = scores(film, recording.folder)
     print(pd.DataFrame(columns).round(2).to_string())
 

@@ -17,13 +17,12 @@ from rtgaze import Calibration, RtgazeError, Screen
 from rtgaze.analysis.areas import AreaTable
 from rtgaze.analysis.battery import presentations, read_battery_log
 from rtgaze.analysis.trials import Trial, find_trials
-from rtgaze.cli.import_table import read_imports
 from rtgaze.cli.options import colour
 from rtgaze.client.protocol import UNREADABLE, Notice, pack, parse, unpack
 from rtgaze.core.markers import format_marker, parse_marker
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import screen_from
-from rtgaze.exchange.importing import Import
+from rtgaze.exchange.importing import Import, read_imports
 from rtgaze.exchange.logs import read_markers, read_trials
 from rtgaze.procedures.texts import read_texts
 from rtgaze.recording.layout import MarkerRow

@@ -117,12 +117,13 @@ def sources_of(recording: RecordingFolder, name: str) -> Iterator[Source]:
                 f"{folder} is older than the recording's targets or manifest. Run `rtgaze.process` with that "
                 "model, or remove the folder."
             )
-        yield _source(recording, name, folder.relative_to(recording.folder), made)
+        yield read_source(recording, name, folder.relative_to(recording.folder), made)
     if not folders:
-        yield _source(recording, name, Path(), None)
+        yield read_source(recording, name, Path(), None)
 
 
-def _source(recording: RecordingFolder, name: str, place: Path, made: Processing | None) -> Source:
+def read_source(recording: RecordingFolder, name: str, place: Path, made: Processing | None) -> Source:
+    """Read the results that `made` describes from `place` within the recording or, without it, the live ones."""
     manifest, file, checksums = recording.manifest, place / layout.SAMPLES, made.checksums if made else {}
     samples = recording.samples(str(file), checksums.get(layout.SAMPLES))
     if len(samples) < MIN_SAMPLES:
@@ -131,6 +132,7 @@ def _source(recording: RecordingFolder, name: str, place: Path, made: Processing
     near = markers["time"].between(samples["time"].iloc[0] - STRAY_S, samples["time"].iloc[-1] + STRAY_S)
     if not near.all():
         remarks.append(f"{(~near).sum()} markers of {name} lie far outside it and are left out. Use LSL's clock.")
+    remarks += [f"{name}: {note}" for note in (made.notes if made else ())]
     if made and made.frames_missing:
         remarks.append(f"{made.frames_missing} frames of {name} are lost from its video, and count as without a face.")
     return Source(

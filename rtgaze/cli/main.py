@@ -13,9 +13,8 @@ from rtgaze.cli.battery import battery
 from rtgaze.cli.console import with_flags
 from rtgaze.cli.demo import demo
 from rtgaze.cli.doctor import doctor
-from rtgaze.cli.exchange import export, import_
 from rtgaze.cli.live import record, stream
-from rtgaze.cli.process import process
+from rtgaze.cli.recordings import export, import_, process
 from rtgaze.cli.texts import texts
 from rtgaze.core.errors import RtgazeError, explained
 

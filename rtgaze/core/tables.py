@@ -143,7 +143,7 @@ def _readings(table: Table) -> Iterator[tuple[Lines, str]]:
     from bs4 import UnicodeDammit
 
     # A byte-order mark decides, and then the first of these encodings that fits. Nothing is guessed from statistics.
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(data or b" ", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     for separator in SEPARATORS:
         yield _text_lines(table, text, separator), "," if separator == ";" else "."
 

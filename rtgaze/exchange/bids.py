@@ -69,7 +69,7 @@ class Dataset:
         labels, screen = source.recording.manifest.labels, source.recording.manifest.screen
         if not (screen and screen.width_cm and screen.height_cm and screen.distance_cm):
             raise RtgazeError(
-                f"{source.recording.folder} lacks the screen's size or distance, which BIDS needs. Use --format csv."
+                f"{source.recording.folder} lacks the screen's size or distance, which BIDS needs. Use `format='csv'`."
             )
         zero_s = source.samples["time"].iloc[0]
         rate_hz, samples = regular(source.samples.assign(time=source.samples["time"] - zero_s))
@@ -153,11 +153,13 @@ def _write_compressed(table: pd.DataFrame, path: Path) -> None:
 def regular(samples: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """The usual rate, and a row for each `timestamp` at that rate. Nothing is interpolated."""
     steps_s = np.diff(samples["time"])
-    # That of the faster stretches, whose frames a slower grid would leave out.
-    usual_s = np.quantile(median_filter(steps_s, PERIOD_SAMPLES, mode="mirror"), FAST_SHARE, method="higher")
+    # As a column, since SciPy 1.15 filters a short row wrongly.
+    periods_s = median_filter(steps_s[:, None], (PERIOD_SAMPLES, 1), mode="mirror")
+    # The period of the faster stretches, whose frames a slower grid would leave out.
+    usual_s = np.quantile(periods_s, FAST_SHARE, method="higher")
     rate_hz = round(1 / steps_s[steps_s < GAP * usual_s].mean(), 2)
     if not rate_hz or samples["time"].iloc[-1] * rate_hz > len(samples) + MAX_LOST_FRAMES:
-        raise RtgazeError("The frames are too far apart for the regular rate that BIDS needs. Use --format csv.")
+        raise RtgazeError("The frames are too far apart for the regular rate that BIDS needs. Use `format='csv'`.")
     grid = pd.DataFrame({"timestamp": np.arange(round(samples["time"].iloc[-1] * rate_hz) + 1) / rate_hz})
     rows = pd.merge_asof(
         grid, samples, left_on="timestamp", right_on="time", tolerance=NEAR / rate_hz, direction="nearest"

@@ -1,19 +1,19 @@
-"""Samples, events and markers for other programs. No export holds an image."""
+"""Export samples, events and markers for other programs."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
-from rtgaze.analysis.source import Source, named, sources_of
-from rtgaze.core.errors import RtgazeError, naming
+from rtgaze.analysis.source import Source, named
+from rtgaze.core.errors import RtgazeError, naming, require_choice
 from rtgaze.core.files import new_folder
-from rtgaze.core.settings import OWN
 from rtgaze.exchange.bids import ESTIMATED, Dataset
-from rtgaze.recording.folder import RecordingFolder
+from rtgaze.exchange.reading import chosen_source
+from rtgaze.offline.parallel import Outcome, Progress, gather
+from rtgaze.recording.folder import Paths, find_recordings
 from rtgaze.recording.tables import write_table
 
 Format = Literal["bids", "parquet", "csv"]
@@ -21,47 +21,60 @@ Units = Literal["px", "deg"]
 PLACES = (["x", "y"], ["raw_x", "raw_y"], ["from_x", "from_y"])
 
 
-def export_all(
-    folders: Sequence[Path], out: Path, format: Format, units: Units, model: str | None
-) -> tuple[list[str], list[str]]:
-    """A line for each recording that was exported, and the reason for each that was not."""
+def export(
+    paths: Paths,
+    out: Path | str,
+    *,
+    format: Format = "bids",
+    units: Units = "px",
+    model: str | None = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Write the samples, events and markers of recordings in another format. No video or image is exported.
+
+    Args:
+        paths: A recording, a folder that holds some, or several of either.
+        out: A new folder. It appears whole or not at all.
+        format: "bids" for a BIDS data set, or "csv" or "parquet" for a folder of tables for each recording.
+        units: "px" for pixels from the top left, or "deg" for degrees from the centre. In both, y points down.
+        model: Whose results to take, as in `read_recording`.
+        progress: Is called with the share that is done, and an `Outcome` of what has happened since its last call.
+
+    Returns:
+        What was done. A recording that failed is in its `failures`, and gives a warning unless there is `progress`.
+
+    Raises:
+        RtgazeError: If an argument is wrong, `out` holds anything, or no recording could be exported.
+    """
+    require_choice("format", format, Format)
+    require_choice("units", units, Units)
     if format == "bids" and units == "deg":
-        raise RtgazeError("BIDS gets pixels, with the screen's geometry beside them. Leave out --units.")
-    exported, failures = [], []
-    with new_folder(out) as folder:
-        dataset = Dataset(folder, out.resolve().name)
-        for name, recording in named(folders).items():
-            try:
-                source = _chosen(list(sources_of(RecordingFolder(recording), name)), model)
-                written = dataset.add(source) if format == "bids" else _write_tables(source, folder, format, units)
-                exported.append(f"{recording / source.file} is {out / written}")
-                if source.recording.manifest.offset_estimated:
-                    exported.append(f"  {ESTIMATED}")
-                exported += [f"  {remark}" for remark in source.remarks]
-            except RtgazeError as error:
-                failures.append(naming(recording, error))
-        if not exported:
-            raise RtgazeError(failures[0])
+        raise RtgazeError("BIDS gets pixels, with the screen's geometry beside them. Leave out `units=`.")
+    recordings, out = named(find_recordings(paths)), Path(out)
+
+    def export_one(name: str, recording: Path) -> Outcome | RtgazeError:
+        try:
+            source = chosen_source(recording, name, model)
+            written = dataset.add(source) if format == "bids" else _write_tables(source, draft, format, units)
+        except RtgazeError as error:
+            return RtgazeError(naming(recording, error))
+        remarks = [ESTIMATED] * source.recording.manifest.offset_estimated + source.remarks
+        return Outcome([recording], [f"{recording / source.file} is {out / written}", *(f"  {r}" for r in remarks)])
+
+    with new_folder(out) as draft:
+        dataset = Dataset(draft, out.resolve().name)
+        results = ((recording, export_one(name, recording)) for name, recording in recordings.items())
+        outcome = gather(results, len(recordings), progress)
         if format == "bids":
             dataset.describe()
-    return exported, failures
-
-
-def _chosen(sources: list[Source], model: str | None) -> Source:
-    by_model = {source.model.casefold(): source for source in sources}
-    if model is None and len(sources) == 1:
-        return sources[0]
-    if (wanted := Path(model or OWN).name.casefold().removesuffix(".onnx")) not in by_model:
-        folder = sources[0].recording.folder
-        raise RtgazeError(f"{folder} has no results of {wanted}. Give --model one of {', '.join(by_model)}.")
-    return by_model[wanted]
+    return outcome
 
 
 def _write_tables(source: Source, out: Path, format: Format, units: Units) -> Path:
     tables = {"samples": source.samples, "events": source.events(None), "markers": source.markers}
     if units == "deg":
         if not source.has_degrees:
-            raise RtgazeError(f"{source.recording.folder} has no screen geometry, and so no degrees. Use --units px.")
+            raise RtgazeError(f"{source.recording.folder} has no screen geometry, and so no degrees. Use `units='px'`.")
         tables = {name: _in_degrees(table, source) for name, table in tables.items()}
     place = Path(source.name)
     if (out / place / "about.json").exists():  # on a disk that ignores case

@@ -1,10 +1,8 @@
 """An experiment's own tables of markers and of battery trials, as a recording's markers."""
 
-from pathlib import Path
-
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.markers import format_marker
-from rtgaze.core.tables import Row, read_table
+from rtgaze.core.tables import Row, Table, read_table, table_name
 from rtgaze.core.targets import OVERLAP_S
 
 Marker = tuple[float, str]
@@ -20,22 +18,22 @@ NEEDED = {
 NUMBERS = ("stop", "trial", "item", "x", "y", "width", "height", "click")
 
 
-def read_markers(path: Path) -> list[Marker]:
+def read_markers(table: Table) -> list[Marker]:
     """From `time,text`."""
-    return [(row.numbers["time"], row.cells["text"]) for row in read_table(path, ("time",), ("text",))]
+    return [(row.numbers["time"], row.cells["text"]) for row in read_table(table, ("time",), ("text",))]
 
 
-def read_trials(path: Path) -> list[Marker]:
+def read_trials(table: Table) -> list[Marker]:
     """From `task,start` and each task's own columns: the markers that `rtgaze battery` would have sent."""
-    rows = sorted(read_table(path, ("start",), ("task",), NUMBERS), key=lambda row: row.numbers["start"])
+    rows = sorted(read_table(table, ("start",), ("task",), NUMBERS), key=lambda row: row.numbers["start"])
     if not rows:
-        raise RtgazeError(f"{path} has a header but no trials. Add one row for each stimulus.")
+        raise RtgazeError(f"{table_name(table)} has a header but no trials. Add one row for each stimulus.")
     markers: list[Marker] = []
     beeps, free_s = [], -float("inf")
     for row in rows:
         task, numbers = row.cells["task"].casefold(), row.numbers
         if problem := _problem(task, row, free_s):
-            raise RtgazeError(f"{path}, line {row.line}: {problem}")
+            raise RtgazeError(f"{row.place}: {problem}")
         if task == "beep":
             beeps.append((numbers["start"], "battery beep"))
             continue

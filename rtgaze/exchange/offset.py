@@ -16,7 +16,7 @@ SLACK_S = 2.0  # by which the targets may reach beyond the video
 LEAST_CORRELATION = 0.6
 RIVAL = 0.95  # of the best correlation, at another offset
 RIVAL_APART_S = 2.0
-MIRRORED = "Gaze goes left when the targets go right. Check whether the video is --mirrored."
+MIRRORED = "Gaze goes left when the targets go right. If the video is a mirror image, import it with `mirrored=True`."
 
 
 def estimate_offset_s(samples: pd.DataFrame, targets: Sequence[Target]) -> float:
@@ -40,7 +40,7 @@ def estimate_offset_s(samples: pd.DataFrame, targets: Sequence[Target]) -> float
         raise RtgazeError(MIRRORED)
     rivals = fit[np.abs(np.arange(len(fit)) - best) * STEP_S > RIVAL_APART_S]
     if fit[best] < LEAST_CORRELATION or rivals.max(initial=0) > RIVAL * fit[best]:
-        raise RtgazeError("No single offset makes gaze follow the targets. Give it with --offset-s.")
+        raise RtgazeError("No single offset makes gaze follow the targets. Give it with `offset_s=`.")
     return float(video_s[best] - first_s)
 
 

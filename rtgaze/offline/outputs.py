@@ -11,6 +11,7 @@ import pandas as pd
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.observation import Observation
 from rtgaze.core.sample import Event, Sample
+from rtgaze.core.screen import Screen
 from rtgaze.core.settings import BlinkSignal, Detector
 from rtgaze.events.detectors import ON_IMAGES, label_frames
 from rtgaze.events.spans import ended_events
@@ -21,6 +22,7 @@ from rtgaze.recording.layout import EVENTS, SAMPLES, VIDEO, FrameRow
 from rtgaze.recording.tables import TableWriter
 
 BATCH = 256  # frames whose gaze is predicted at once
+SMALLEST_RADIUS = 0.01  # of the clustering, in screen widths: about half a degree, which the eye itself drifts
 
 
 def write_outputs(
@@ -31,6 +33,16 @@ def write_outputs(
     detector: Detector,
     folder: Path,
 ) -> None:
+    """Write `samples.csv` and `events.csv` from stored observations, without holding them all in memory.
+
+    Args:
+        recording: The recording that was observed.
+        store: What one model saw in its frames.
+        map_of: Gives the calibration and drift correction that hold for a frame.
+        signal: The signal from which blinks are found.
+        detector: The detector of events.
+        folder: Where the tables go.
+    """
     samples_path, events_path = folder / SAMPLES, folder / EVENTS
     with closing(TableWriter(events_path, Event._fields, flush_rows=False)) as table:
         samples = _written(_samples(store, map_of, signal), samples_path)
@@ -65,23 +77,30 @@ def _written(samples: Iterator[Sample], path: Path) -> Iterator[Sample]:
             yield sample
 
 
-SMALLEST_RADIUS = 0.01  # the clustering's, of the screen's width: about half a degree, which the eye itself drifts
-
-
 def find_events(recording: RecordingFolder, samples: pd.DataFrame, detector: Detector) -> pd.DataFrame:
-    """A detector that reads images gets them from the recording's video."""
+    """Return the table of events in a recording's samples. A detector that reads images gets them from its video."""
     screen = recording.manifest.screen
-    least_radius_px = SMALLEST_RADIUS * screen.width_px if screen else 0
-    labels = label_frames(detector, samples, _observations(recording, samples), least_radius_px)
+    return event_table(samples, label_samples(samples, detector, screen, _observations(recording, samples)), screen)
+
+
+def label_samples(
+    samples: pd.DataFrame, detector: Detector, screen: Screen | None, observations: Iterable[Observation | None] = ()
+) -> list[int]:
+    """Return a detector's label for each sample. One that reads images needs an observation for each."""
+    return label_frames(detector, samples, observations, SMALLEST_RADIUS * screen.width_px if screen else 0).tolist()
+
+
+def event_table(samples: pd.DataFrame, labels: Iterable[int], screen: Screen | None) -> pd.DataFrame:
+    """Return the events that a label for each sample gives, with the columns of `events.csv`."""
     rows = map(Sample._make, samples.itertuples(index=False, name=None))
-    table = pd.DataFrame(ended_events(rows, labels.tolist(), screen), columns=Event._fields)
+    table = pd.DataFrame(ended_events(rows, labels, screen), columns=Event._fields)
     return table.astype({name: kind for name, kind in Event.__annotations__.items() if kind is not str})
 
 
 def _observations(recording: RecordingFolder, samples: pd.DataFrame) -> Iterable[Observation | None]:
     """None for a frame that the video lacks, if its sample has no face either or the run was killed."""
     recording.require_video()
-    observed = (seen for ours, _ in observe_batches(recording, (), False) for seen in ours)
+    observed = (seen for batch, _ in observe_batches(recording, (), False) for seen in batch)
     seen = next(observed, None)
     for frame, face in zip(samples["frame"], samples["face"], strict=True):
         while seen is not None and seen.row.frame < frame:
@@ -89,6 +108,6 @@ def _observations(recording: RecordingFolder, samples: pd.DataFrame) -> Iterable
         if seen is not None and seen.row.frame == frame:
             yield seen.observation
         elif face and recording.manifest.summary:
-            raise RtgazeError(f"{recording.folder / VIDEO} has lost frame {frame}. Restore it, or leave out --events.")
+            raise RtgazeError(f"{recording.folder / VIDEO} has lost frame {frame}. Restore it, or leave out `events=`.")
         else:
             yield None

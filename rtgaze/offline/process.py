@@ -1,32 +1,32 @@
 """Run the networks and the calibration again on a recording's frames. The live files stay untouched."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import rtgaze
-from rtgaze.core.errors import RtgazeError
+from rtgaze.core.errors import RtgazeError, require_choice
 from rtgaze.core.files import UNFINISHED, draft_of
 from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, Mapping, Settings
 from rtgaze.events import detectors, network
 from rtgaze.offline.outputs import write_outputs
+from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
 from rtgaze.offline.recalibrate import recalibrate
 from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibration_inputs, digest, read_processing
 from rtgaze.offline.store import BATCH, Store, is_stored, observe_batches, writing_store
 from rtgaze.recording import layout
-from rtgaze.recording.folder import RecordingFolder
+from rtgaze.recording.folder import Paths, RecordingFolder, find_recordings
 from rtgaze.recording.intact import checksums
 from rtgaze.vision.model import Model, load_model
 
 
 @dataclass(frozen=True)
 class Request:
-    """What is not given is as recorded. By default every frame counts, under one calibration that pools all.
-
-    With `replay`, the frames, calibrations and drift corrections are those of the live run, which it reproduces.
-    """
+    """The arguments of `process` that say how each recording is to be processed."""
 
     models: tuple[str, ...] = ()
     replay: bool = False
@@ -38,7 +38,9 @@ class Request:
     force: bool = False
 
 
-class Outcome(NamedTuple):
+class ModelResults(NamedTuple):
+    """One model's results for one recording. They are `up_to_date` if an earlier run had already made them."""
+
     folder: Path
     processing: Processing
     up_to_date: bool
@@ -48,19 +50,115 @@ class _Job(NamedTuple):
     model: Model
     settings: Settings
     folder: Path
-    seen_key: str
+    observations_key: str  # a hash of all that the networks' observations depend on
     fitted_on: str
-    key: str
-
-
-def output_folder(recording: RecordingFolder, model: str = OWN) -> Path:
-    return recording.folder / layout.PROCESSED / model
+    results_key: str  # and of all that the results depend on
 
 
 def process(
+    paths: Paths,
+    *,
+    model: str | Path | Sequence[str | Path] | None = None,
+    replay: bool = False,
+    use: int | Sequence[int] | None = None,
+    blinks: BlinkSignal | None = None,
+    mapping: Mapping | None = None,
+    events: Detector = "network",
+    device: Device = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Track the stored frames of recordings again, and write the results to `processed/` in each.
+
+    By default every frame is tracked, under one calibration that pools those of the recording. The live run's
+    files are never changed.
+
+    Args:
+        paths: A recording, a folder that holds some, or several of either.
+        model: A model's name or ONNX file, or several. By default it is the one that was used live.
+        replay: Reproduce the live run, with its dropped frames, calibrations and drift corrections.
+        use: The block numbers of the only calibrations to pool.
+        blinks: The signal from which blinks are found. By default it is as recorded.
+        mapping: How gaze is mapped to the screen. By default it is as recorded.
+        events: The detector of fixations, saccades and blinks.
+        device: Where the model runs.
+        workers: How many recordings are processed at a time; by default one for each core.
+        scheduler: The address of a Dask scheduler that does the work instead.
+        force: Also redo results that are up to date.
+        progress: Is called with the share that is done, and an `Outcome` of what has happened since its last call.
+
+    Returns:
+        What was done. A recording that failed is in its `failures`, and gives a warning unless there is `progress`.
+
+    Raises:
+        RtgazeError: If an argument is wrong, or no recording could be processed.
+    """
+    for argument, value, choices in (("blinks", blinks, BlinkSignal), ("mapping", mapping, Mapping)):
+        if value is not None:
+            require_choice(argument, value, choices)
+    require_choice("events", events, Detector)
+    require_choice("device", device, Device)
+    names = [str(name) for name in ([model] if isinstance(model, str | Path) else model or ())]
+    blocks = (use,) if isinstance(use, int) else tuple(use or ())
+    if replay and (names or blocks or blinks or mapping):
+        raise RtgazeError(
+            "`replay=True` repeats the live run as it was. Leave out `model=`, `use=`, `blinks=` and `mapping=`."
+        )
+    # A cluster's workers start in another folder.
+    models = tuple(str(Path(name).absolute()) if name.casefold().endswith(".onnx") else name for name in names)
+    folders = [folder.absolute() if scheduler else folder for folder in find_recordings(paths)]
+    job = partial(_process_folder, request=Request(models, replay, blocks, blinks, mapping, events, device, force))
+    if scheduler is None:
+        for name in models or [OWN]:  # so that a wrong model or device is reported once, and before any work
+            load_model(name, device, BATCH)
+        if progress and len(folders) == 1:
+            done, frames = count(1), len(RecordingFolder(folders[0]).frames())
+            job = partial(job, on_frame=lambda: progress(next(done) / frames, Outcome()))
+    return gather(run_all(job, folders, workers, scheduler), len(folders), progress)
+
+
+def _process_folder(folder: Path, request: Request, on_frame: Callable[[], None] = lambda: None) -> Outcome:
+    recording = RecordingFolder(folder)
+    lines = describe(process_recording(recording, request, on_frame))
+    return Outcome([folder], lines + [f"  {remark}" for remark in recording.remarks(str(folder))])
+
+
+def describe(each_model: Iterable[ModelResults]) -> list[str]:
+    """Return the lines that tell a user how the processing of one recording went."""
+    lines = []
+    for folder, made, up_to_date in each_model:
+        used = ", ".join(map(str, made.calibrations_used)) or "none, so there is no screen gaze"
+        lines.append(f"{folder}{' is up to date' * up_to_date}: {made.samples} samples. Calibrations used: {used}.")
+        lines += [f"  Block {check.block}. {check}" for check in made.checks if not up_to_date]
+        lines += [f"  {note}" for note in made.notes]
+        if made.frames_missing:
+            lines.append(f"  {made.frames_missing} frames are lost from the video, and have empty samples.")
+    return lines
+
+
+def output_folder(recording: RecordingFolder, model: str = OWN) -> Path:
+    """Return the folder of a model's results for a recording."""
+    return recording.folder / layout.PROCESSED / model
+
+
+def process_recording(
     recording: RecordingFolder, request: Request = Request(), on_frame: Callable[[], None] = lambda: None
-) -> list[Outcome]:
-    """One outcome for each model. Whatever is up to date is not computed again."""
+) -> list[ModelResults]:
+    """Process one recording in this process. Whatever is up to date is not computed again.
+
+    Args:
+        recording: The recording, which must have ended and have a video.
+        request: How to process it.
+        on_frame: Is called for each frame that the networks see.
+
+    Returns:
+        The results of each model.
+
+    Raises:
+        RtgazeError: If the recording is damaged, is being processed already, or cannot be replayed.
+    """
     recording.require_ended()
     recording.require_video()
     fitted_on = calibration_inputs(recording)
@@ -74,10 +172,12 @@ def process(
     due = [job for job in jobs if earlier[job.folder] is None]
     with ExitStack() as writing:
         drafts = {job.folder: writing.enter_context(draft_of(job.folder)) for job in due}
-        unseen = [job for job in due if afresh or not is_stored(job.folder, job.seen_key)]
+        unseen = [job for job in due if afresh or not is_stored(job.folder, job.observations_key)]
         with ExitStack() as stores:
             writers = [
-                stores.enter_context(writing_store(drafts[j.folder], j.folder, j.seen_key, j.settings.blinks, labeller))
+                stores.enter_context(
+                    writing_store(drafts[j.folder], j.folder, j.observations_key, j.settings.blinks, labeller)
+                )
                 for j in unseen
             ]
             models = [job.model for job in unseen]
@@ -89,7 +189,7 @@ def process(
                     f"{recording.folder / layout.VIDEO} holds none of the frames. Restore it from a copy."
                 )
         return [
-            Outcome(j.folder, earlier[j.folder] or _finish(recording, request, j, drafts[j.folder]), j not in due)
+            ModelResults(j.folder, earlier[j.folder] or _finish(recording, request, j, drafts[j.folder]), j not in due)
             for j in jobs
         ]
 
@@ -103,10 +203,10 @@ def _job(recording: RecordingFolder, request: Request, model: Model, labeller: D
         replace(recorded, blinks=request.blinks or recorded.blinks, mapping=request.mapping or recorded.mapping)
     )
     if request.replay and manifest.imported:
-        raise RtgazeError(f"{folder} was imported, so it has no live run to repeat. Leave out --replay.")
+        raise RtgazeError(f"{folder} was imported, so it has no live run to repeat. Leave out `replay=`.")
     if request.replay and manifest.model_hashes != network.run_hashes(model):
         raise RtgazeError(
-            f"{folder} was tracked with other networks. Replay it with rtgaze {manifest.rtgaze}, or leave out --replay."
+            f"{folder} was tracked with other networks. Leave out `replay=`, or use rtgaze {manifest.rtgaze}."
         )
     video = folder / layout.VIDEO
     seen = (
@@ -117,13 +217,17 @@ def _job(recording: RecordingFolder, request: Request, model: Model, labeller: D
         settings.blinks,
         request.replay,
     )
-    seen_key = digest((*seen, manifest.camera, video.exists() and video.stat().st_size), recording.read(layout.FRAMES))
-    key = digest((seen_key, settings, sorted(request.calibrations), detectors.fingerprint(request.events), fitted_on))
-    return _Job(model, settings, output_folder(recording, model.name), seen_key, fitted_on, key)
+    observations_key = digest(
+        (*seen, manifest.camera, video.exists() and video.stat().st_size), recording.read(layout.FRAMES)
+    )
+    key = digest(
+        (observations_key, settings, sorted(request.calibrations), detectors.fingerprint(request.events), fitted_on)
+    )
+    return _Job(model, settings, output_folder(recording, model.name), observations_key, fitted_on, key)
 
 
 def _lost_frames(recording: RecordingFolder, job: _Job) -> bool:
-    """Then the video was damaged, and may since have been restored at the same size."""
+    """Whether the last run found the video damaged. It may since have been restored, at the same size."""
     with suppress(RtgazeError):
         return recording.manifest.summary is not None and read_processing(job.folder).frames_missing > 0
     return False
@@ -132,7 +236,7 @@ def _lost_frames(recording: RecordingFolder, job: _Job) -> bool:
 def _up_to_date(job: _Job) -> Processing | None:
     with suppress(OSError, RtgazeError):
         made, killed = read_processing(job.folder), job.folder.with_name(job.folder.name + UNFINISHED).exists()
-        if made.inputs == job.key and not killed and checksums(job.folder, made.checksums) == made.checksums:
+        if made.inputs == job.results_key and not killed and checksums(job.folder, made.checksums) == made.checksums:
             return made
     return None
 
@@ -156,7 +260,7 @@ def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path
         settings=job.settings,
         events=request.events,
         replay=request.replay,
-        inputs=job.key,
+        inputs=job.results_key,
         fitted_on=job.fitted_on,
         samples=len(store.labels),
         frames_missing=store.frames_missing,

@@ -33,13 +33,15 @@ class Processing(BaseModel):
     frames_missing: int  # listed in the recording, but lost from its video; their samples are empty
     calibrations_used: list[int]  # block numbers; 0 is one made before the recording
     checks: list[Check]
+    notes: list[str] = []  # doubts about the results, for their user
     checksums: dict[str, int]  # the CRC-32 of each result
 
 
 def read_processing(folder: Path) -> Processing:
-    path, remedy = folder / PROVENANCE, "Run `rtgaze process` with that model, or remove the folder."
+    """Read the record in a model's folder of results. Raises `RtgazeError` if it is unfinished or damaged."""
+    path, remedy = folder / PROVENANCE, "Run `rtgaze.process` with that model, or remove the folder."
     if folder.name.endswith(UNFINISHED):
-        raise RtgazeError(f"{folder} is from a `rtgaze process` that is running or was killed. Let one run to its end.")
+        raise RtgazeError(f"{folder} is from a `rtgaze.process` that is running or was killed. Let one run to its end.")
     try:
         refuse_newer(data := path.read_bytes(), path)
         return Processing.model_validate_json(data)
@@ -50,6 +52,7 @@ def read_processing(folder: Path) -> Processing:
 
 
 def calibration_inputs(recording: RecordingFolder) -> str:
+    """Return a hash of the files and settings from which a recording's calibration is fitted."""
     reused = layout.calibration_path(recording.folder, REUSED)
     contents = [recording.read(layout.TARGETS), recording.read(layout.CHECKS)]
     return digest(
@@ -60,4 +63,5 @@ def calibration_inputs(recording: RecordingFolder) -> str:
 
 
 def digest(values: object, *contents: bytes) -> str:
+    """Return a hash of the `repr` of some values, and of the content of some files. Stored recordings hold these."""
     return hashlib.sha256(repr((values, [hashlib.sha256(data).hexdigest() for data in contents])).encode()).hexdigest()

@@ -1,18 +1,25 @@
-"""Track a video file at full speed."""
+"""Track a video file at full speed, without making a recording."""
 
 import warnings
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.capture.video_file import VideoFile
+from rtgaze.core.errors import require_choice
 from rtgaze.core.sample import Sample
-from rtgaze.core.settings import BlinkSignal, FaceChoice
+from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, FaceChoice, Settings
+from rtgaze.events.detectors import ON_IMAGES
+from rtgaze.events.labeller import Labeller
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.vision.estimator import Estimator
+from rtgaze.offline.outputs import event_table, label_samples
+from rtgaze.vision.estimator import observe_face
+from rtgaze.vision.follow import FaceFollower
+from rtgaze.vision.model import load_model
 
 
 def track(
@@ -21,18 +28,51 @@ def track(
     *,
     face: FaceChoice = "largest",
     blinks: BlinkSignal = "network",
-) -> pd.DataFrame:
-    """One row per frame, with the columns of `samples.csv`; `time` counts from the first frame.
+    model: str | Path = OWN,
+    device: Device = "auto",
+    events: bool | Detector = False,
+) -> Any:
+    """Track a video file. As in the live tracker, no sample depends on later frames.
 
-    Like the live tracker, it uses no future frames. It warns of a file that is cut short or damaged.
+    Args:
+        video: The file. One that is cut short or damaged is read as far as it can be, with a warning.
+        calibration: A calibration of this person and model, or its file. Without one, screen gaze is NaN.
+        face: Whom to follow if there are several faces.
+        blinks: The signal from which blinks are found.
+        model: A model's name, or an ONNX file.
+        device: Where the model runs.
+        events: True to find fixations, saccades and blinks too, or the name of the detector that is to find them.
+
+    Returns:
+        A DataFrame with a row for each frame and the columns of `samples.csv`, whose `time` counts from the first
+        frame. With `events`, a pair of that and a DataFrame with the columns of `events.csv`.
+
+    Raises:
+        RtgazeError: If an argument is wrong, the video cannot be read, or the calibration does not fit it.
     """
-    gaze_map = GazeMap(Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration)
-    estimator, sampler = Estimator(face), Sampler(blinks)
+    detector: Detector = events if isinstance(events, str) else "network"
+    require_choice("events", detector, Detector)
+    require_choice("face", face, FaceChoice)
+    require_choice("blinks", blinks, BlinkSignal)
+    require_choice("device", device, Device)
+    calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
+    networks, follower, gaze_map = load_model(str(model), device), FaceFollower(face), GazeMap(calibration)
+    sampler = Sampler(networks.settled(Settings(face, blinks)).blinks)
+    # A detector that reads images labels them on the way, as they would not all fit in memory.
+    labeller = Labeller(ON_IMAGES[detector]) if events and detector in ON_IMAGES else None
+    rows, labels = [], []
     with closing(VideoFile(Path(video), paced=False)) as source:
-        to_image, samples = ImageMaker(source.info), []
-        for number, time_s, _, picture, blank in source.frames():
-            observation = None if blank else estimator.observe(to_image(picture), time_s)
-            samples.append(sampler.sample(number, time_s, observation, gaze_map))
+        to_image = ImageMaker(source.info)
+        for frame in source.frames():
+            image = to_image(frame.picture)
+            found = None if frame.blank else follower.follow(image, frame.time)
+            own = observe_face(image, found, frame.time, networks.eyes)
+            rows.append(sampler.sample(frame.number, frame.time, networks.read([(image, found, own)])[0], gaze_map))
+            labels += labeller.push(own, bool(rows[-1].blink)) if labeller else []
     for fault in source.faults:
         warnings.warn(f"{video}: {fault} Use a whole copy if there is one.", stacklevel=2)
-    return pd.DataFrame(samples, columns=Sample._fields)
+    samples, screen = pd.DataFrame(rows, columns=Sample._fields), calibration.screen if calibration else None
+    if not events:
+        return samples
+    labels += labeller.flush() if labeller else label_samples(samples, detector, screen)
+    return samples, event_table(samples, labels, screen)

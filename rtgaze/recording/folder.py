@@ -1,12 +1,12 @@
-"""Read a recording folder, whether its run ended cleanly or was killed."""
+"""Find recording folders, and read their files, whether the run ended cleanly or was killed."""
 
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, get_type_hints
 
 import av
 import pandas as pd
@@ -19,19 +19,30 @@ from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import DRAFT, LOCK, UNFINISHED, locked, refuse_newer
 from rtgaze.core.sample import Event, Sample
-from rtgaze.core.targets import BLOCK_KINDS, Target
+from rtgaze.core.tables import read_table
+from rtgaze.core.targets import BLOCK_KINDS, Target, read_edited_targets
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.recording import layout
 from rtgaze.recording.intact import intact_packets
 from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, TargetRow
 from rtgaze.recording.tables import parse_table, plain_text, whole_rows
 
-LOCK_WAIT_S = 0.5  # another command may only be looking, as this one is
+Paths: TypeAlias = Path | str | Iterable[Path | str]
+
+LOCK_WAIT_S = 0.5  # another command may hold the lock for a moment, only to see whether it is free
 MAX_HOURS = 48
 MAX_TABLE_BYTES = 2 * 10**9  # that many hours of samples at 30 Hz
+EDITABLE = (layout.TARGETS, layout.MARKERS)  # the experimenter's own statements, as opposed to measurements
+SIGNS = {layout.MANIFEST, layout.FRAMES, layout.CHECKS}  # any two make a recording
+SYSTEM_FOLDERS = ("lost+found", "$RECYCLE.BIN", "System Volume Information", "__MACOSX")
 
 
 class RecordingFolder:
+    """The stored files of one recording. Each method reads and checks its file anew.
+
+    Every method raises `RtgazeError` if its file is missing or damaged. Users get the simpler `rtgaze.Recording`.
+    """
+
     def __init__(self, folder: Path | str) -> None:
         self.folder = Path(folder)
         if self.folder.name.endswith(UNFINISHED):
@@ -40,44 +51,50 @@ class RecordingFolder:
         self._calibrations: dict[int, Calibration] = {}
 
     def require_ended(self) -> None:
+        """Raise `RtgazeError` if a tracker is still recording into the folder."""
         if self.manifest.summary is None and (self.folder / LOCK).exists():
-            # Where no lock can be written, no recording can.
             busy = f"{self.folder} is still being recorded. Wait until it ends."
+            # A read-only folder cannot be locked, but nothing is being recorded into it either.
             with suppress(OSError), locked(self.folder, busy, LOCK_WAIT_S):
                 self.manifest = self._read_manifest()
 
     def remarks(self, name: str) -> list[str]:
-        """What a user of its results should know. They call it by `name`, as a report may be passed on."""
+        """Return what a user of the results should know. They call the recording `name`, and reveal no path."""
         if (summary := self.manifest.summary) is None:
-            return [f"{name} was not ended cleanly. It counts as far as it goes, and has no checksums."]
-        remarks = [f"{name} ended early: {summary.fault}"] * bool(summary.fault)
+            remarks = [f"{name} was not ended cleanly. It counts as far as it goes, and has no checksums."]
+        else:
+            remarks = [f"{name} ended early: {summary.fault}"] if summary.fault else []
         if (people := len({c.participant for c in self.checks().values() if c.status == "accepted"})) > 1:
             remarks.append(f"{name} holds {people} people, who are analysed as one. Record each on their own.")
-        if summary.checksums.get(layout.TARGETS) not in (None, zlib.crc32(self.read(layout.TARGETS))):
-            count = sum(map(len, self.blocks().values()))
-            remarks.append(f"The targets of {name} are not as they were recorded. There are now {count}.")
+        if self.manifest.imported:
+            remarks += [f"When {name} was imported: {note}" for note in self.manifest.imported.notes]
+        for file, row in ((layout.TARGETS, TargetRow), (layout.MARKERS, MarkerRow)):
+            if self._is_changed(file, self._bytes(file)):
+                count = len(self._table(file, row))
+                remarks.append(f"The {Path(file).stem} of {name} are not as they were recorded. There are now {count}.")
         return remarks
 
     def frames(self) -> pd.DataFrame:
-        """Return a row for each captured frame."""
+        """Return a row for each captured frame, with the columns of `FrameRow`."""
         return self._timed(layout.FRAMES, FrameRow)
 
     def frame_rows(self) -> Iterator[FrameRow]:
+        """Return the rows of `frames` as named tuples."""
         frames = self.frames()
         blocks = frames["calibration"].astype("Int64").astype(object)
         frames["calibration"] = blocks.where(blocks.notna(), None)
         return map(FrameRow._make, frames.itertuples(index=False, name=None))
 
     def samples(self, file: str = layout.SAMPLES, checksum: int | None = None) -> pd.DataFrame:
-        """What the live run sent, or another table of samples in the folder."""
+        """Return the live run's samples, or those in another `file` of the folder that must match `checksum`."""
         return self._timed(file, Sample, checksum)
 
     def events(self, file: str = layout.EVENTS, checksum: int | None = None) -> pd.DataFrame:
-        """Those of the live run, or another table of events in the folder."""
+        """Return the live run's events, or those in another `file` of the folder that must match `checksum`."""
         return self._table(file, Event, checksum)
 
     def markers(self) -> pd.DataFrame:
-        """In order of time."""
+        """Return the `time`, `stream` and `text` of each marker, in order of time."""
         table = self._table(layout.MARKERS, MarkerRow)
         table = table.assign(**{name: table[name].map(plain_text) for name in ("stream", "text")})
         return table.sort_values("time", kind="stable", ignore_index=True)
@@ -117,6 +134,7 @@ class RecordingFolder:
         return GazeMap(calibration, row.calibration, (row.drift_x, row.drift_y), row.participant)
 
     def require_video(self) -> None:
+        """Raise `RtgazeError` unless the recording has frames that can be tracked again."""
         if self.manifest.video == "none":
             raise RtgazeError(
                 f"{self.folder} was recorded without video, so it cannot be processed. Use its samples.csv."
@@ -125,11 +143,11 @@ class RecordingFolder:
             raise RtgazeError(f"{self.folder} ended before its first frame was stored. Delete it, and record again.")
 
     def ended_at_once(self) -> bool:
-        """Before the first frame was stored. A frame reaches the video when the next one comes."""
+        """Return whether the run ended before its first frame was stored, which happens when the second comes."""
         return len(self.frames()) < (1 if self.manifest.summary else 2)
 
     def pictures(self) -> Iterator[tuple[FrameRow, av.VideoFrame]]:
-        """Each frame that both the table and the video hold, undamaged. A kill can leave either a little short."""
+        """Yield each undamaged frame that both the table and the video hold. A kill can leave either short."""
         rows = self.frame_rows()
         row = next(rows, None)
         container, stream = open_video(path := self.folder / layout.VIDEO)
@@ -143,17 +161,20 @@ class RecordingFolder:
                         row = next(rows, None)
 
     def read(self, name: str, checksum: int | None = None) -> bytes:
-        """A file, checked against `checksum` or else the manifest's. Only the targets may have been edited."""
+        """Return the content of a file. It must match `checksum`, and the manifest's unless it is `EDITABLE`."""
         data = self._bytes(name)
-        if checksum not in (None, found := zlib.crc32(data)):
-            raise RtgazeError(f"{self.folder / name} is not as it was written. Run `rtgaze process` again.")
-        recorded = self.manifest.summary.checksums if self.manifest.summary else {}
-        if name != layout.TARGETS and recorded.get(name, found) != found:
+        if checksum is not None and checksum != zlib.crc32(data):
+            raise RtgazeError(f"{self.folder / name} is not as it was written. Run `rtgaze.process` again.")
+        if name not in EDITABLE and self._is_changed(name, data):
             raise RtgazeError(
-                f"{self.folder / name} is damaged or was changed. Restore it from a copy or, to use it as it is, take "
-                f"it out of the checksums in {layout.MANIFEST}."
+                f"{self.folder / name} is damaged or was changed. Restore it from a copy: "
+                f"only {' and '.join(EDITABLE)} may be edited."
             )
         return data
+
+    def _is_changed(self, name: str, data: bytes) -> bool:
+        recorded = self.manifest.summary.checksums if self.manifest.summary else {}
+        return name in recorded and recorded[name] != zlib.crc32(data)
 
     def _read_manifest(self) -> Manifest:
         refuse_newer(data := self._bytes(layout.MANIFEST), self.folder)
@@ -176,9 +197,19 @@ class RecordingFolder:
 
     def _table(self, name: str, row: Any, checksum: int | None = None) -> pd.DataFrame:
         try:
-            return parse_table(self._rows(name, checksum), row, layout.added_since(self.manifest.format, row))
+            if name not in EDITABLE or not self._is_changed(name, self._bytes(name)):
+                return parse_table(self._rows(name, checksum), row, layout.added_since(self.manifest.format, row))
         except ValueError as error:
-            raise self._damaged(name) from error
+            if name not in EDITABLE:  # a killed run left no checksums, so an edit shows only by not parsing
+                raise self._damaged(name) from error
+        return pd.DataFrame(self._edited_rows(name), columns=row._fields).astype(get_type_hints(row))
+
+    def _edited_rows(self, name: str) -> list[tuple]:
+        if name == layout.TARGETS:
+            blocks = read_edited_targets(self.folder / name, self.manifest.screen)
+            return [(*target, block) for target, block in blocks.items()]
+        rows = read_table(self.folder / name, ("time",), ("text",))
+        return [(row.numbers["time"], row.cells.get("stream", ""), row.cells["text"]) for row in rows]
 
     def _rows(self, name: str, checksum: int | None = None) -> bytes:
         data, summary = self.read(name, checksum), self.manifest.summary
@@ -196,14 +227,22 @@ class RecordingFolder:
         return RtgazeError(f"{self.folder / name} is damaged. Restore it from a copy.")
 
 
-SIGNS = {layout.MANIFEST, layout.FRAMES, layout.CHECKS}  # any two make a recording
-SYSTEM_FOLDERS = ("lost+found", "$RECYCLE.BIN", "System Volume Information", "__MACOSX")
+def find_recordings(paths: Paths) -> list[Path]:
+    """Find the recordings of a study. A damaged one is found too, so that nobody drops out unnoticed.
 
+    Args:
+        paths: One path or several. Each is a recording, or a folder with recordings anywhere below it.
 
-def find_recordings(paths: Sequence[Path]) -> list[Path]:
-    """Each path is a recording, or a folder with recordings anywhere below it. Links are followed."""
+    Returns:
+        Each recording's folder, once. Links are followed, and hidden folders are left out.
+
+    Raises:
+        RtgazeError: If there is no path, or one holds no recording.
+    """
     found: dict[Path, Path] = {}
-    for path in paths:
+    if not (given := [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]):
+        raise RtgazeError("No path is given. Give a recording, or a folder that holds some.")
+    for path in given:
         if not (folders := list(_below(path, set())) if path.is_dir() else []):
             raise RtgazeError(f"There is no recording in {path}. Give a folder that `rtgaze record` made.")
         for folder in folders:

@@ -87,6 +87,7 @@ class Imported(BaseModel, frozen=True):
     offset_s: float  # added to the log's times to give the video's
     offset_estimated: bool  # then it holds the eyes' reaction time too
     inputs: str  # a hash of the video, tables and options, by which a second run knows that it is done
+    notes: tuple[str, ...] = ()  # what was wrong with the video or the tables
 
 
 class Manifest(BaseModel):

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from rtgaze.exchange.importing import Import, import_video
+from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import Labels
 from tools.simulate import clips
@@ -15,6 +15,6 @@ def imported(clip, tmp_path_factory):
         folder / "markers.csv", index=False
     )
     tables = {"targets": clip.with_name("targets.csv"), "markers": folder / "markers.csv"}
-    import_video(Import(clip, folder / "out", Labels(participant="Zoë 1"), clips.SCREEN, **tables))
+    make_recording(Import(clip, folder / "out", Labels(participant="Zoë 1"), clips.SCREEN, **tables))
     clips.process(RecordingFolder(folder / "out"))
     return folder / "out"

@@ -12,7 +12,7 @@ import pytest
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.exchange.bids import regular
-from rtgaze.exchange.exporting import export_all
+from rtgaze.exchange.exporting import export
 from tools.simulate import clips
 from tools.simulate.table_recording import add_model, four_pictures, noisy_samples, write_recording
 
@@ -69,7 +69,7 @@ def test_regular_rows_leave_dropped_frames_missing():
 def test_tables_come_in_pixels_or_true_degrees(imported, tmp_path, format, read):
     samples = pd.read_csv(imported / "processed/rtgaze/samples.csv")
     for units, expected in (("px", samples[["x", "y"]]), ("deg", clips.SCREEN.to_deg(samples[["x", "y"]]))):
-        export_all([imported], tmp_path / units, format, units, None)
+        export([imported], tmp_path / units, format=format, units=units)
         np.testing.assert_allclose(read(tmp_path / units / f"out/samples.{format}")[["x", "y"]], expected)
     assert read(tmp_path / f"deg/out/events.{format}")["x"].abs().max() < 30
     assert read(tmp_path / f"deg/out/markers.{format}")["text"][1] == ("'=1+1" if format == "csv" else "=1+1")
@@ -77,7 +77,7 @@ def test_tables_come_in_pixels_or_true_degrees(imported, tmp_path, format, read)
 
 def test_pymovements_loads_the_samples(imported, tmp_path):
     pymovements = pytest.importorskip("pymovements")
-    export_all([imported], tmp_path / "csv", "csv", "px", None)
+    export([imported], tmp_path / "csv", format="csv")
     path = tmp_path / "csv/out/samples.csv"
     experiment = pymovements.Experiment(1920, 1080, 53, 30, 60, "upper left", 30)
     gaze = pymovements.gaze.from_csv(path, experiment, time_column="time", time_unit="s", pixel_columns=["x", "y"])
@@ -90,7 +90,9 @@ def test_what_cannot_be_exported_is_listed_and_nothing_is_overwritten(study, tmp
     samples = pd.read_csv(study / "a/samples.csv")
     add_model(study / "a", "one", samples)
     add_model(study / "a", "two", samples)
-    exported, failures = export_all(sorted(study.iterdir()), tmp_path / "out", "csv", "deg", None)
-    assert (len(exported), "one of one, two" in failures[0], "no degrees" in failures[1]) == (3, True, True)
+    with pytest.warns(UserWarning, match="one of one, two|no degrees"):
+        outcome = export(study, tmp_path / "out", format="csv", units="deg")
+    failures = list(outcome.failures.values())
+    assert (len(outcome.folders), "one of one, two" in failures[0], "no degrees" in failures[1]) == (3, True, True)
     with pytest.raises(RtgazeError, match="never overwrites"):
-        export_all([study / "a"], tmp_path / "out", "csv", "px", "one")
+        export([study / "a"], tmp_path / "out", format="csv", model="one")

@@ -13,9 +13,8 @@ import pytest
 import rtgaze
 from rtgaze import analyze
 from rtgaze.analysis.battery import presentations, read_battery_log
-from rtgaze.cli.import_table import read_imports
 from rtgaze.core.errors import RtgazeError
-from rtgaze.exchange.importing import Import, import_video
+from rtgaze.exchange.importing import Import, make_recording, read_imports
 from rtgaze.exchange.logs import read_trials
 from rtgaze.procedures.battery.tasks import SHORT
 from rtgaze.recording.folder import RecordingFolder
@@ -41,7 +40,7 @@ def samples_of(folder):
 
 
 def tracked(job):
-    remarks = import_video(job)
+    remarks = make_recording(job) + RecordingFolder(job.out).remarks("p1")
     clips.process(RecordingFolder(job.out))
     return samples_of(job.out), " ".join(remarks)
 
@@ -107,7 +106,9 @@ def test_what_browsers_and_phones_write_gives_the_same_gaze(imported, tmp_path, 
     write(tmp_path / name, clips.demo_images()[:40])
     samples, remarks = tracked(Import(tmp_path / name, tmp_path / "out", mirrored="mirrored" in name))
     assert re.search(remark, remarks)
-    assert len(RecordingFolder(tmp_path / "out").remarks("p1")) == (name == "cut.webm")  # for the report and the export
+    assert len(RecordingFolder(tmp_path / "out").remarks("p1")) == (
+        name in ("cut.webm", "growing.mkv")
+    )  # for the report and the export
     assert len(samples) == 40 or (name == "cut.webm" and len(samples) > 10)
     assert np.flatnonzero(samples["face"] == 0).tolist() == [20, 21] * (name == "growing.mkv")
     assert (samples[ANGLES] - samples_of(imported)[ANGLES]).abs().median().max() < 0.7
@@ -142,7 +143,7 @@ def test_a_webm_from_chromiums_media_recorder_gives_its_sources_gaze(tmp_path):
         targets=tmp_path / "targets.csv",
         offset_s=None,
     )
-    import_video(job)  # for its offset
+    make_recording(job)  # for its offset
     source = rtgaze.track(tmp_path / "camera.y4m")
     copy, _ = tracked(replace(job, video=tmp_path / "browser.webm", out=tmp_path / "copy"))
     for table, name in ((source, "source"), (copy, "copy")):
@@ -171,9 +172,9 @@ def test_an_estimated_offset_is_the_true_one_and_a_reaction_time_and_gives_no_la
     assert (area.fixations > 0, np.isnan(area.first_fixation_s), "looks" in analysis.tables) == (True, True, False)
     assert "reaction time" in " ".join(analysis.notes)
 
-    for change, message in (({"mirrored": True}, "--mirrored"), ({"offset_s": 0}, "Most times of")):
+    for change, message in (({"mirrored": True}, "mirrored=True"), ({"offset_s": 0}, "Most times of")):
         with pytest.raises(RtgazeError, match=message):
-            import_video(replace(job, out=tmp_path / "again", **change))
+            make_recording(replace(job, out=tmp_path / "again", **change))
     assert not list(tmp_path.glob("*again*"))
 
 
@@ -194,7 +195,7 @@ def test_without_a_calibration_the_analysis_gives_sides_and_says_uncalibrated(cl
 
 
 def test_results_from_before_the_targets_are_never_analysed(clip, tmp_path):
-    import_video(
+    make_recording(
         job := Import(clip, tmp_path / "out", screen=SCREEN, targets=clip.with_name("targets.csv"), offset_s=None)
     )
     with pytest.raises(RtgazeError, match="not yet tracked"):

@@ -10,8 +10,8 @@ import pytest
 import rtgaze
 from rtgaze import analyze
 from rtgaze.core.errors import RtgazeError
-from rtgaze.exchange.exporting import export_all
-from rtgaze.exchange.importing import Import, import_video
+from rtgaze.exchange.exporting import export
+from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.exchange.logs import read_markers, read_trials
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
@@ -33,17 +33,17 @@ def write_black(path, side_px, times_ms):
 )
 def test_a_video_past_a_limit_is_refused(tmp_path, side_px, times_ms, message):
     with pytest.raises(RtgazeError, match=message):
-        import_video(Import(write_black(tmp_path / "face.mkv", side_px, times_ms), tmp_path / "p1"))
+        make_recording(Import(write_black(tmp_path / "face.mkv", side_px, times_ms), tmp_path / "p1"))
 
 
 def test_an_endless_gap_is_not_filled(tmp_path):
     video = write_black(tmp_path / "face.mkv", 64, [0, 1, 2, 3, 10**7, 10**7 + 1, 10**7 + 2])
-    import_video(Import(video, tmp_path / "p1", screen=clips.SCREEN))
+    make_recording(Import(video, tmp_path / "p1", screen=clips.SCREEN))
     clips.process(RecordingFolder(tmp_path / "p1"))
     with pytest.raises(RtgazeError, match="p1: Over 2000000 frames are missing"):
         analyze([tmp_path / "p1"])
     with pytest.raises(RtgazeError, match="p1: The frames are too far apart"):
-        export_all([tmp_path / "p1"], tmp_path / "out", "bids", "px", None)
+        export([tmp_path / "p1"], tmp_path / "out", format="bids")
 
 
 def test_frames_that_the_decoder_paints_over_have_no_gaze(tmp_path):
@@ -53,8 +53,9 @@ def test_frames_that_the_decoder_paints_over_have_no_gaze(tmp_path):
     with video.open("r+b") as file:
         file.seek(packet.pos + packet.size // 2)
         file.write(bytes(packet.size // 4))
-    assert "6 frames are damaged" in import_video(Import(video, tmp_path / "p1"))[1]
-    clips.process(recording := RecordingFolder(tmp_path / "p1"))
+    assert "6 frames are damaged" in repr(rtgaze.import_video(video, tmp_path / "p1"))
+    assert "6 frames are damaged" in " ".join(analyze([tmp_path / "p1"]).notes)
+    recording = RecordingFolder(tmp_path / "p1")
     assert recording.samples("processed/rtgaze/samples.csv").query("face == 0")["frame"].tolist() == [*range(10, 16)]
     with pytest.warns(UserWarning, match="6 frames are damaged"):
         assert rtgaze.track(video).query("face == 0")["frame"].tolist() == [*range(10, 16)]

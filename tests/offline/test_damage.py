@@ -17,7 +17,7 @@ from rtgaze.capture.delays import stored_delays
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.targets import Target
-from rtgaze.exchange.importing import Import, import_video
+from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.recording.folder import RecordingFolder, find_recordings
 from tools.simulate import clips
@@ -134,7 +134,7 @@ def test_a_newer_calibration_analysis_or_store_of_delays_is_named(tmp_path, monk
 )
 def test_damaged_frames_and_those_that_lean_on_them_are_gaps_until_the_video_is_restored(tmp_path, codec, options):
     images = [image[::4, ::4].copy() for image in clips.demo_images()[:40]]
-    import_video(Import(clips.write_video(tmp_path / "face.mkv", images, codec, **options), tmp_path / "p1"))
+    make_recording(Import(clips.write_video(tmp_path / "face.mkv", images, codec, **options), tmp_path / "p1"))
     recording, video = RecordingFolder(tmp_path / "p1"), tmp_path / "p1/video.mkv"
     right, whole = {row.frame: picture.to_ndarray() for row, picture in recording.pictures()}, video.read_bytes()
     for place in range(len(whole) // 4, len(whole) // 2, len(whole) // 80):
@@ -178,7 +178,7 @@ def test_a_study_has_its_linked_recordings_once_and_no_hidden_ones(recorded, tmp
 @pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx", "libvpx-vp9", "mpeg4", "ffv1", "rawvideo"])
 def test_no_frame_of_a_sound_video_is_taken_for_damaged_however_small(tmp_path, codec):
     video = clips.write_video(tmp_path / "still.mkv", [np.zeros((64, 64, 3), np.uint8)] * 12, codec)
-    import_video(Import(video, tmp_path / "p1"))
+    make_recording(Import(video, tmp_path / "p1"))
     assert len(list(RecordingFolder(tmp_path / "p1").pictures())) == 12
 
 
@@ -190,6 +190,6 @@ def test_nor_is_one_whose_size_reads_like_the_start_of_a_checksum(tmp_path):
             packet = av.Packet(jpeg.ljust(0xBF84 - number, b"\0"))
             packet.stream, packet.time_base, packet.pts, packet.dts = stream, Fraction(1, 30), number, number
             container.mux(packet)
-    import_video(Import(tmp_path / "padded.mkv", tmp_path / "p1"))
+    make_recording(Import(tmp_path / "padded.mkv", tmp_path / "p1"))
     assert b"\xbf\x84\xbf\x84" in (tmp_path / "p1/video.mkv").read_bytes()
     assert len(list(RecordingFolder(tmp_path / "p1").pictures())) == 30

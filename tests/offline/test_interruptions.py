@@ -12,10 +12,10 @@ import pytest
 from rtgaze import analyze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
-from rtgaze.exchange.exporting import export_all
-from rtgaze.exchange.importing import Import, import_video
+from rtgaze.exchange.exporting import export
+from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.offline.process import Request, process
+from rtgaze.offline.process import Request, process_recording
 from rtgaze.recording.folder import RecordingFolder, find_recordings
 from tools.simulate import clips
 from tools.simulate.clips import write_looped
@@ -25,8 +25,8 @@ ODD_NAME = "a: 100% [ü試] #1"
 
 @pytest.fixture
 def recording(short_clip, tmp_path):
-    import_video(Import(short_clip, tmp_path / ODD_NAME))
-    process(RecordingFolder(tmp_path / ODD_NAME))
+    make_recording(Import(short_clip, tmp_path / ODD_NAME))
+    process_recording(RecordingFolder(tmp_path / ODD_NAME))
     return tmp_path / ODD_NAME
 
 
@@ -73,21 +73,21 @@ def test_a_killed_import_is_in_plain_view_and_named_until_it_is_run_again(long_v
     with endless("import", long_video, tmp_path / "p1"):
         clips.wait_until((tmp_path / "p1.unfinished/draft/video.mkv").exists, 60)
         with pytest.raises(RtgazeError, match="Another rtgaze command"):
-            import_video(Import(short_clip, tmp_path / "p1"))
+            make_recording(Import(short_clip, tmp_path / "p1"))
     with pytest.raises(RtgazeError, match="running or was killed"):
         analyze(find_recordings([tmp_path]))
-    import_video(job := Import(short_clip, tmp_path / "p1"))
+    make_recording(job := Import(short_clip, tmp_path / "p1"))
     assert list(tmp_path.iterdir()) == [job.out]
-    assert "imported before" in import_video(job)[0]
+    assert "imported before" in make_recording(job)[0]
     with pytest.raises(RtgazeError, match="another video, tables or options"):
-        import_video(Import(short_clip, job.out, mirrored=True))
+        make_recording(Import(short_clip, job.out, mirrored=True))
 
 
 def test_results_that_are_being_made_are_neither_read_nor_made_twice(recording, tmp_path):
     before, refusals = contents(recording), []
 
     def meanwhile():
-        for command in (lambda: process(RecordingFolder(recording)), lambda: analyze([recording])):
+        for command in (lambda: process_recording(RecordingFolder(recording)), lambda: analyze([recording])):
             with pytest.raises(RtgazeError) as refusal:
                 command()
             refusals.append(str(refusal.value))
@@ -95,10 +95,10 @@ def test_results_that_are_being_made_are_neither_read_nor_made_twice(recording, 
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        process(RecordingFolder(recording), Request(force=True), meanwhile)
+        process_recording(RecordingFolder(recording), Request(force=True), meanwhile)
     assert ("Another rtgaze command" in refusals[0], "running or was killed" in refusals[1]) == (True, True)
     assert contents(recording) == before
-    process(RecordingFolder(tmp_path / "killed"))
+    process_recording(RecordingFolder(tmp_path / "killed"))
     assert [path.name for path in (tmp_path / "killed/processed").iterdir()] == ["rtgaze"]
 
 
@@ -106,7 +106,7 @@ def test_a_recording_is_refused_until_it_has_ended(long_video, tmp_path):
     with Tracker(VideoFile(long_video), recording=RecordingPlan(tmp_path / "p1")):
         clips.wait_until(lambda: clips.rows_in(tmp_path / "p1/samples.csv") > 10)
         with pytest.raises(RtgazeError, match="still being recorded"):
-            process(RecordingFolder(tmp_path / "p1"))
+            process_recording(RecordingFolder(tmp_path / "p1"))
         with pytest.raises(RtgazeError, match="still being recorded"):
             analyze([tmp_path / "p1"])
     assert analyze([tmp_path / "p1"]).tables["recordings"]["ended"][0] == "cleanly"
@@ -114,7 +114,7 @@ def test_a_recording_is_refused_until_it_has_ended(long_video, tmp_path):
 
 def test_a_folder_whose_name_is_not_unicode_is_exported(recording, tmp_path):
     old = recording.rename(tmp_path / os.fsdecode(b"M\xfcller"))
-    export_all([old], out := old / "out", "parquet", "px", None)
+    export([old], out := old / "out", format="parquet")
     assert len(list(out.glob("M*ller/*.parquet"))) == 3
 
 
@@ -123,10 +123,10 @@ def test_a_full_disk_leaves_everything_as_it_was(recording, short_clip, tmp_path
     (analysis := analyze([recording])).save(tmp_path / "analysis")
     before, limits = contents(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     for command in (
-        lambda: import_video(Import(short_clip, tmp_path / "again")),
-        lambda: process(RecordingFolder(recording), Request(force=True)),
+        lambda: make_recording(Import(short_clip, tmp_path / "again")),
+        lambda: process_recording(RecordingFolder(recording), Request(force=True)),
         lambda: analysis.save(tmp_path / "analysis"),
-        lambda: export_all([recording], tmp_path / "out", "parquet", "px", None),
+        lambda: export([recording], tmp_path / "out", format="parquet"),
     ):
         with pytest.raises(OSError, match="too large"), ExitStack() as undo:  # noqa: PT012
             undo.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from rtgaze.core.errors import RtgazeError
-from rtgaze.exchange.importing import Import, import_video
+from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.offline import process as offline
 from rtgaze.offline.parallel import run_all
 from rtgaze.recording.folder import RecordingFolder
@@ -19,14 +19,16 @@ RECORDINGS = 65
 
 @pytest.fixture
 def recording(clip, tmp_path):
-    import_video(Import(clip, tmp_path / "out", screen=clips.SCREEN, targets=clip.with_name("targets.csv")))
+    make_recording(Import(clip, tmp_path / "out", screen=clips.SCREEN, targets=clip.with_name("targets.csv")))
     return RecordingFolder(tmp_path / "out")
 
 
 def test_only_what_has_changed_is_computed_again(recording):
     def run(**request):
         frames = []
-        ((folder, _, up_to_date),) = offline.process(recording, offline.Request(**request), lambda: frames.append(1))
+        ((folder, _, up_to_date),) = offline.process_recording(
+            recording, offline.Request(**request), lambda: frames.append(1)
+        )
         return bool(frames), up_to_date, (folder / "samples.csv").read_bytes()
 
     *did, first = run()
@@ -71,7 +73,7 @@ def test_cores_and_a_cluster_that_loses_a_worker_give_the_serial_results(tmp_pat
     serial, images = tmp_path / "serial", clips.demo_images()
     for number in range(RECORDINGS):
         video = clips.write_video(tmp_path / "face.mkv", images[3 * number : 3 * number + 12])
-        import_video(Import(video, serial / f"{number:02d}"))
+        make_recording(Import(video, serial / f"{number:02d}"))
     (serial / "07" / "video.mkv").write_text("not a video")
     cores, cluster = (shutil.copytree(serial, tmp_path / name) for name in ("cores", "cluster"))
     for study, workers in ((serial, 1), (cores, 2)):

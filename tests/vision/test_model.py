@@ -15,7 +15,7 @@ from rtgaze.core.settings import Settings
 from rtgaze.core.targets import Target
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline import store
-from rtgaze.offline.process import Request, output_folder, process
+from rtgaze.offline.process import Request, output_folder, process_recording
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.vision import other_network, runtime
 from rtgaze.vision.model import Model, load_model
@@ -70,7 +70,7 @@ def test_the_real_mpiigaze_follows_real_eyes_before_any_calibration(models):
 def test_a_live_run_with_another_network_gets_the_papers_mapping_and_replays(recording):
     assert (recording.manifest.settings.mapping, recording.manifest.model[:9]) == ("polynomial", "mpiigaze-")
     assert recording.checks()[2].error_deg < 5
-    ((folder, *_),) = process(recording, Request(replay=True))
+    ((folder, *_),) = process_recording(recording, Request(replay=True))
     assert folder.name == "mpiigaze"
     np.testing.assert_allclose(pd.read_csv(folder / "samples.csv"), recording.samples(), atol=0.01, rtol=0)
 
@@ -78,7 +78,10 @@ def test_a_live_run_with_another_network_gets_the_papers_mapping_and_replays(rec
 def test_several_models_share_one_pass_and_are_analysed_side_by_side(recording, monkeypatch):
     passes, follower = [], store.FaceFollower
     monkeypatch.setattr(store, "FaceFollower", lambda face: passes.append(face) or follower(face))
-    made = {o.folder.name: o.processing for o in process(recording, Request(("rtgaze", "mpiigaze", "faze", "rt-bene")))}
+    made = {
+        o.folder.name: o.processing
+        for o in process_recording(recording, Request(("rtgaze", "mpiigaze", "faze", "rt-bene")))
+    }
     assert len(passes) == 1
     assert [m.settings.mapping for m in made.values()] == ["geometric", "polynomial", "polynomial", "geometric"]
     assert len({m.model for m in made.values()}) == 4

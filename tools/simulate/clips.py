@@ -54,7 +54,7 @@ def write_video(path, images, codec="libx264", pix_fmt="yuv420p", times_ms=None,
 
 def process(recording, **request):
     """The first model's `Processing`."""
-    return offline.process(recording, offline.Request(**request))[0].processing
+    return offline.process_recording(recording, offline.Request(**request))[0].processing
 
 
 def run(*arguments, **options):
