@@ -45,10 +45,10 @@ def observe_set(labels: pd.DataFrame, network: Path | None = None) -> list[Any]:
 
 def _meshes(labels: pd.DataFrame) -> np.ndarray:
     """The (n, 468, 3) mesh points of a set, NaN without a face. They are found afresh if what finds them changes."""
-    from rtgaze.vision import detector, follow, mesh
+    from rtgaze.vision import follow, mesh
     from rtgaze.vision.runtime import model_hash
 
-    makers = [*map(model_hash, ("face_detector", "face_mesh")), *map(inspect.getsource, (detector, follow, mesh))]
+    makers = [*map(model_hash, ("face_detector", "face_mesh")), *map(inspect.getsource, (follow, mesh))]
     path = FOLDER / f"{labels['set'].iloc[0]}-{hashlib.sha256(''.join(makers).encode()).hexdigest()[:12]}.npy"
     if not path.exists():
         meshes = np.full((len(labels), mesh.POINTS, 3), np.nan)

@@ -12,9 +12,9 @@ import pandas as pd
 
 from benchmarks.footage import real_clips
 from rtgaze.capture.decode import ImageMaker
-from rtgaze.vision.detector import detect_faces
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
+from rtgaze.vision.mesh import detect_faces
 from tools.score.contenders import Rtgaze
 from tools.score.protocols import observe_stills, read_labels
 

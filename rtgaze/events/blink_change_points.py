@@ -1,4 +1,4 @@
-"""Blinks by change points, after Saxena et al. 2023. It sees the whole trace, so it is for offline use."""
+"""Find blinks by change points, after Saxena et al. (2023). This needs the whole trace, so it is for offline use."""
 
 import numpy as np
 import pandas as pd
@@ -20,18 +20,25 @@ OVERLAP_S = 2.0
 
 
 def openness(samples: pd.DataFrame, signal: BlinkSignal) -> pd.Series:
-    """The mean of both eyes: one minus the network's closure, or the eye aspect ratio."""
+    """Return how open both eyes are in each of `samples`: the aspect ratio if `signal` is "ear", else 1 − closure."""
     if signal != "ear":
         return 1 - (samples["closure_left"] + samples["closure_right"]) / 2
     return (samples["ear_left"] + samples["ear_right"]) / 2
 
 
 def find_blinks(time_s: np.ndarray, openness: np.ndarray) -> pd.DataFrame:
-    """`start, stop` of each blink in (n,) values that fall towards 0 as the eyes shut; NaN is missing.
+    """Find the blinks in a trace of how open the eyes are.
 
-    PELT with an rbf cost cuts the trace into level segments, as in the paper. A blink is a run of lowered
-    segments round a peak. That replaces the paper's pairing by Ward clustering, which merges blinks that
-    come within a second, and its percentile rule, which finds some in every trace.
+    PELT with an rbf cost cuts the trace into level segments, as in the paper. A blink is a run of lowered segments
+    round a peak. That replaces the paper's pairing by Ward clustering, which merges blinks that come within a second,
+    and its percentile rule, which finds some in every trace.
+
+    Args:
+        time_s: (n,) rising times.
+        openness: (n,) values that fall towards 0 as the eyes shut. NaN is missing.
+
+    Returns:
+        A table with the `start` and `stop` of each blink.
     """
     time_s, openness = time_s[np.isfinite(openness)], openness[np.isfinite(openness)]
     blinks = []

@@ -1,6 +1,6 @@
-"""The live blink flag. It needs no calibration and no future frames.
+"""Flag blinks as the frames arrive, without a calibration or later frames.
 
-A blink is both lids falling from where they have lately been, until they have risen again or come to rest.
+A blink starts when both lids fall from where they have lately been. It ends when they rise again or come to rest.
 """
 
 import math
@@ -14,13 +14,15 @@ from rtgaze.core.settings import BlinkSignal
 
 
 class Lids(Enum):
+    """The state of the lids in one frame."""
+
     OPEN = "open"
     BLINK = "blink"
     BETWEEN = "between"  # one frame that parts two quick blinks; the eyes are too narrow to read
 
 
 class Thresholds(NamedTuple):
-    """A depth is how far the lids have fallen, as a share of the person's own open eye."""
+    """When a blink starts and ends. A depth is how far the lids have fallen, as a share of the person's open eye."""
 
     start: float
     # Lids that have been following gaze up and down must fall further: by this many times their usual fall.
@@ -39,7 +41,7 @@ REST_S = 0.3
 WINK = 0.25  # one lid falls by less than this share of the other's depth
 SURELY_SHUT = 0.8  # closure, for eyes that were never seen open
 PROBABLY_SHUT = 0.425  # RT-BENE's threshold
-LIDS_NOT_GAZE = 2.0  # a rise in one eye's log odds
+CLEAR_RISE = 2.0  # in the log odds of one eye's closure, which looking down does not cause
 
 
 class _Reading(NamedTuple):
@@ -52,14 +54,20 @@ class _Reading(NamedTuple):
 
 
 class BlinkDetector:
-    """`closure` is each eye's in the last frame, right then left.
+    """Flags the blinks of one person.
 
-    A small, blurred eye that is shut looks like someone else's narrow one. So where the network's closure
-    has clearly risen, it is raised to the lid's depth for this person.
+    Args:
+        signal: What to judge the lids by.
+        thresholds: To use in place of the signal's own.
+
+    Attributes:
+        closure: Each eye's closure in the last frame, right then left. A small, blurred eye that is shut looks like
+            someone else's narrow one. So where the network's closure has clearly risen, it is raised to the depth of
+            this person's lid.
     """
 
     def __init__(self, signal: BlinkSignal = "network", thresholds: Thresholds | None = None) -> None:
-        self._signal, self._limits = signal, thresholds or THRESHOLDS.get(signal, THRESHOLDS["network"])
+        self._signal, self._thresholds = signal, thresholds or THRESHOLDS.get(signal, THRESHOLDS["network"])
         self._open: deque[_Reading] = deque()
         self._blink: list[tuple[_Reading, float]] = []  # its last REST_S, with depths
         self._depth = self._usual_depth = self._peak = self._trough = 0.0
@@ -68,6 +76,7 @@ class BlinkDetector:
         self.closure = [math.nan, math.nan]
 
     def update(self, time_s: float, observation: Observation | None) -> Lids:
+        """Return the state of the lids in the frame taken at `time_s`. Without an `observation` it is OPEN."""
         if observation is None:
             self._blink.clear()
             return Lids.OPEN
@@ -78,23 +87,23 @@ class BlinkDetector:
         if surely_shut and not self._open:
             return Lids.BLINK
         depth, evidence, wink = self._from_baseline(reading)
-        limits, again = self._limits, False
+        limits, second_blink = self._thresholds, False
         if self._blink:
-            again = self._follow(reading, depth)
+            second_blink = self._follow(reading, depth)
             if depth < limits.end * self._peak + limits.shut / 10:
                 self._blink.clear()
-            elif self._rests() and not surely_shut and (depth < limits.shut or wink):
+            elif self._is_at_rest() and not surely_shut and (depth < limits.shut or wink):
                 self._open = deque(reading for reading, _ in self._blink)
                 self._blink.clear()
         elif not wink and self._starts(depth, evidence):
             # No open frame has come since the last blink, or none ever.
             held = not self._open or self._open[-1].time_s <= self._closed_s
-            again = held and time_s - self._closed_s < REST_S and self._peak > limits.shut / 2
+            second_blink = held and time_s - self._closed_s < REST_S and self._peak > limits.shut / 2
             self._blink, self._peak, self._trough = [(reading, depth)], depth, depth
         self._depth = depth
         if self._blink:
             self._closed_s = time_s
-            return Lids.BETWEEN if again else Lids.BLINK
+            return Lids.BETWEEN if second_blink else Lids.BLINK
         if time_s - self._closed_s <= limits.hold_s:
             return Lids.BLINK
         self._remember(reading, depth)
@@ -115,12 +124,12 @@ class BlinkDetector:
         if self._signal == "network":
             depth += 1 - now.ear / usual.ear  # the mesh's errors are not the network's
             for eye in range(2):
-                if rises[eye] > LIDS_NOT_GAZE:
+                if rises[eye] > CLEAR_RISE:
                     self.closure[eye] = min(max(self.closure[eye], depths[eye]), 1)
-        return depth, depth + self._limits.log_odds * sum(rises) / 2, min(depths) < WINK * max(depths)
+        return depth, depth + self._thresholds.log_odds * sum(rises) / 2, min(depths) < WINK * max(depths)
 
     def _starts(self, depth: float, evidence: float) -> bool:
-        limits = self._limits
+        limits = self._thresholds
         falling = depth > max(limits.shut / 6, self._depth + limits.shut / 7.5)
         return falling and evidence > min(limits.start + limits.restless * self._usual_depth, 1.2 * limits.shut)
 
@@ -129,15 +138,15 @@ class BlinkDetector:
         self._blink.append((reading, depth))
         while len(self._blink) > 2 and self._blink[1][0].time_s <= reading.time_s - REST_S:
             del self._blink[0]
-        again = self._trough < self._peak / 2 and depth > self._trough + self._limits.shut / 2
-        if again or depth > self._peak:
+        second_blink = self._trough < self._peak / 2 and depth > self._trough + self._thresholds.shut / 2
+        if second_blink or depth > self._peak:
             self._peak = self._trough = depth
         self._trough = min(self._trough, depth)
-        return again
+        return second_blink
 
-    def _rests(self) -> bool:
+    def _is_at_rest(self) -> bool:
         (first, before), (last, now) = self._blink[0], self._blink[-1]
-        return last.time_s - first.time_s >= REST_S and abs(now - before) < self._limits.shut / 4
+        return last.time_s - first.time_s >= REST_S and abs(now - before) < self._thresholds.shut / 4
 
     def _remember(self, reading: _Reading, depth: float) -> None:
         self._open_frames += 1

@@ -17,11 +17,19 @@ SHORTEST_S = 0.1
 
 
 def cluster_fixations(time_s: np.ndarray, points: np.ndarray, radius: float) -> pd.DataFrame:
-    """Fixations in (n, 2) `points` at rising (n,) times: `start, stop, x, y, samples`, by their start.
+    """Find fixations as clusters of samples that are near each other in space and time.
 
-    Samples are neighbours within `radius`, in the points' unit, and 0.2 s. The paper's radius is half
-    the RMS precision. With its minimum of two samples, DBSCAN's clusters are the connected components.
-    A fixation lies at its samples' median, and stops a frame after the last. Missing samples join none.
+    With the paper's minimum of two samples, DBSCAN's clusters are the connected components.
+
+    Args:
+        time_s: (n,) rising times.
+        points: (n, 2) gaze. Missing samples join no cluster.
+        radius: Samples are neighbours within this distance, in the points' unit, and 0.2 s. The paper uses half the RMS
+            precision.
+
+    Returns:
+        A table of `start, stop, x, y, samples`, in order of start. A fixation lies at the median of its samples, and
+        stops one frame after the last.
     """
     period_s = float(np.median(np.diff(time_s))) if len(time_s) > 1 else 0.0
     within_s = WITHIN_S + period_s / 2  # or jitter would decide whether the last frame is in reach
@@ -54,10 +62,17 @@ def cluster_fixations(time_s: np.ndarray, points: np.ndarray, radius: float) -> 
 
 
 def steady_fixations(gaze: pd.DataFrame, least_radius: float = 0) -> pd.DataFrame:
-    """`cluster_fixations` of 0.1 s or more in a table of `time, x, y`, with a radius that follows its noise.
+    """Find fixations of 0.1 s or more, with a radius that follows the noise of the gaze.
 
-    On raw gaze the paper's radius splits fixations, and a larger one joins them through stray samples. So
-    this clusters a centred running median, which removes those and does not delay a saccade.
+    On raw gaze the paper's radius splits fixations, and a larger one joins them through stray samples. So this clusters
+    a centred running median, which removes those and does not delay a saccade.
+
+    Args:
+        gaze: A table of `time, x, y`.
+        least_radius: The smallest radius to use, in the unit of x and y.
+
+    Returns:
+        A table like that of `cluster_fixations`.
     """
     time_s, raw = gaze["time"].to_numpy(), gaze[["x", "y"]]
     period_s = np.median(np.diff(time_s))
@@ -70,7 +85,7 @@ def steady_fixations(gaze: pd.DataFrame, least_radius: float = 0) -> pd.DataFram
 
 
 def cluster_labels(gaze: pd.DataFrame, least_radius: float = 0) -> np.ndarray:
-    """A label for each row: `steady_fixations`, and saccades between them."""
+    """Return a label for each row of `gaze`: FIXATION in `steady_fixations`, SACCADE between them, or UNSEEN."""
     time_s, seen = gaze["time"].to_numpy(), gaze["x"].notna().to_numpy()
     labels = np.full(len(gaze), SACCADE)
     if len(gaze) > 1:
@@ -83,7 +98,7 @@ def cluster_labels(gaze: pd.DataFrame, least_radius: float = 0) -> np.ndarray:
 
 
 def noise_rms(points: np.ndarray) -> float:
-    """The RMS precision of (n, 2) gaze without targets, from its median step, which saccades hardly move."""
+    """Return the RMS precision of (n, 2) gaze `points`, from their median step, which saccades hardly change."""
     steps = known(np.diff(points, axis=0))
     # The median of a normal step's length is sqrt(ln 2) times its RMS.
     return float(np.median(np.hypot(*steps.T)) / math.sqrt(math.log(2))) if len(steps) else math.nan

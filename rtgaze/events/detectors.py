@@ -1,4 +1,4 @@
-"""Every event detector behind one call: a label for each frame."""
+"""Run any of the event detectors through one call, which gives a label for each frame."""
 
 import hashlib
 import json
@@ -12,13 +12,10 @@ import pandas as pd
 from rtgaze.core.observation import Observation
 from rtgaze.core.settings import Detector
 from rtgaze.events import network
+from rtgaze.events.baselines import FFT_NETWORK, fft_cnn, idt, nslr_hmm
 from rtgaze.events.clustering import cluster_labels
-from rtgaze.events.fft_cnn import NETWORK as FFT_NETWORK
-from rtgaze.events.fft_cnn import fft_cnn
-from rtgaze.events.idt import idt
 from rtgaze.events.labeller import FIX_BLINK, GAP_S, UNSEEN, Labeller, Network
 from rtgaze.events.network import EventNetwork
-from rtgaze.events.nslr import nslr_hmm
 from rtgaze.events.siegfried import FRAME_NETWORK, WINDOW_NETWORK, SiegfriedNetwork
 from rtgaze.vision.runtime import MODELS
 
@@ -35,9 +32,18 @@ def label_frames(
     least_radius_px: float = 0.0,
     folder: Path = MODELS,
 ) -> np.ndarray:
-    """Those `ON_IMAGES` read an observation for each sample. The others read gaze, and call its flagged frames blinks.
+    """Label each frame as fixation, saccade, blink or unseen.
 
-    `least_radius_px` is the clustering's, and `folder` holds the networks and the baselines' tuning.
+    Args:
+        detector: The detector's name. Those in `ON_IMAGES` read the eyes' images. The others read gaze, and take their
+            blinks from the samples' `blink` flag.
+        samples: The samples, one for each frame.
+        observations: One for each sample, if the detector reads images.
+        least_radius_px: The smallest radius of the clustering detector.
+        folder: Where the networks and the baselines' tuning are.
+
+    Returns:
+        A label for each sample, as `labeller` defines them.
     """
     if detector in ON_IMAGES:
         labeller = Labeller(partial(ON_IMAGES[detector], folder))
@@ -59,13 +65,13 @@ def label_frames(
 
 @cache
 def fingerprint(detector: Detector) -> str:
-    """Changes with the detector's weights or tuning."""
+    """Return a name for `detector` that changes with its weights or tuning."""
     paths = [MODELS / TUNING, *(MODELS / f"{name}.onnx" for name in NETWORKS.get(detector, ()))]
     return f"{detector}-{hashlib.sha256(b''.join(path.read_bytes() for path in paths)).hexdigest()[:12]}"
 
 
 def stretches(time_s: np.ndarray, seen: np.ndarray) -> list[np.ndarray]:
-    """The row numbers of each unbroken run of frames that were seen."""
+    """Return the row numbers of each run of frames that were `seen`, with no gap in `time_s`."""
     rows = np.flatnonzero(seen)
     breaks = np.flatnonzero((np.diff(rows) > 1) | (np.diff(time_s[rows]) > GAP_S)) + 1
     return np.split(rows, breaks) if len(rows) else []

@@ -18,41 +18,57 @@ LEAST_STEP_S = 0.024  # the networks know 30 Hz and slower, so a faster camera i
 
 
 class Network(Protocol):
-    """Made afresh for each unbroken stretch of frames."""
+    """A detector that reads eye images. A new one is made for each unbroken stretch of frames."""
 
     def step(self, observation: Observation | None, flagged: bool) -> int:
-        """The label of the frame `DELAY` steps ago. None stands for frames past the stretch's end."""
+        """Take a frame and its blink flag, and return the label of the frame `DELAY` steps ago.
+
+        None stands for the frames after the stretch has ended.
+        """
 
 
 class Labeller:
-    """Each call returns the labels of the oldest frames that had none yet."""
+    """Feeds frames to a network, and gives back one label for each, in order.
+
+    Args:
+        new_network: Makes the network for each unbroken stretch of frames.
+    """
 
     def __init__(self, new_network: Callable[[], Network]) -> None:
         self._new_network, self._network = new_network, new_network()
-        self._waiting: deque[int] = deque()  # for each step, the frames that share its label
-        self._thinned = 0
+        self._frames_per_step: deque[int] = deque()  # for each step, the frames that share its label
+        self._frames_since_step = 0
         self._step_s = self._frame_s = -inf
 
     def push(self, observation: Observation | None, flagged: bool) -> list[int]:
-        """`flagged` is the live blink flag."""
+        """Add a frame.
+
+        Args:
+            observation: The frame's observation, or None without a face.
+            flagged: Whether the live blink flag is up.
+
+        Returns:
+            The labels that are now known, for the oldest frames that had none.
+        """
         if observation is None:
             return [*self.flush(), UNSEEN]
         labels = self.flush() if observation.time - self._frame_s > GAP_S else []
-        self._frame_s, self._thinned = observation.time, self._thinned + 1
+        self._frame_s, self._frames_since_step = observation.time, self._frames_since_step + 1
         if observation.time - self._step_s >= LEAST_STEP_S:
-            self._waiting.append(self._thinned)
-            self._step_s, self._thinned = observation.time, 0
+            self._frames_per_step.append(self._frames_since_step)
+            self._step_s, self._frames_since_step = observation.time, 0
             label = self._network.step(observation, flagged)
-            if len(self._waiting) > DELAY:
-                labels += [label] * self._waiting.popleft()
+            if len(self._frames_per_step) > DELAY:
+                labels += [label] * self._frames_per_step.popleft()
         return labels
 
     def flush(self) -> list[int]:
-        if not self._waiting:
+        """End the stretch, and return the labels of all frames that had none."""
+        if not self._frames_per_step:
             return []
-        self._waiting[-1] += self._thinned
-        last = [self._network.step(None, False) for _ in range(DELAY)][-len(self._waiting) :]
-        labels = [label for label, frames in zip(last, self._waiting, strict=True) for _ in range(frames)]
-        self._waiting.clear()
-        self._network, self._thinned, self._step_s = self._new_network(), 0, -inf
+        self._frames_per_step[-1] += self._frames_since_step
+        last = [self._network.step(None, False) for _ in range(DELAY)][-len(self._frames_per_step) :]
+        labels = [label for label, frames in zip(last, self._frames_per_step, strict=True) for _ in range(frames)]
+        self._frames_per_step.clear()
+        self._network, self._frames_since_step, self._step_s = self._new_network(), 0, -inf
         return labels

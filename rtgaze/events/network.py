@@ -24,6 +24,8 @@ STAYING_WEIGHT = 1.0
 
 
 class EventNetwork:
+    """The default detector, for one unbroken stretch of frames. `folder` holds its recurrent network."""
+
     def __init__(self, folder: Path = MODELS) -> None:
         self._motion, self._events = session(MOTION_NETWORK), session(NETWORK, folder)
         frame, state = (np.zeros(needed.shape, np.float32) for needed in self._events.get_inputs())
@@ -32,6 +34,7 @@ class EventNetwork:
         self._before: tuple[float, np.ndarray, np.ndarray] | None = None
 
     def step(self, observation: Observation | None, flagged: bool) -> int:
+        """Take a frame and its blink flag, and return the label of the frame `DELAY` steps ago."""
         frame = self._no_frame
         if observation is not None:
             time_s, eyes, now = observation.time, grey_eyes(observation), readings(observation)
@@ -48,12 +51,12 @@ class EventNetwork:
 
 
 def run_hashes(model: Model) -> dict[str, str]:
-    """Of every network that a run with `model` uses. A recording stores them, and a replay needs the same."""
+    """Return the hash of every network that a run with `model` uses. A recording stores them for its replay."""
     return model_hashes(*NETWORKS) | model.hashes
 
 
 def grey_eyes(observation: Observation) -> np.ndarray:
-    """(2, height, width). The left eye is mirrored, as the network knows only right ones."""
+    """Return an observation's eye crops in grey, (2, height, width), with the left eye mirrored."""
     crops = observation.eye_crops
     assert crops is not None
     grey = cv2.cvtColor(crops.reshape(-1, *crops.shape[2:]), cv2.COLOR_BGR2GRAY).reshape(crops.shape[:3])
@@ -62,7 +65,7 @@ def grey_eyes(observation: Observation) -> np.ndarray:
 
 
 def readings(observation: Observation) -> np.ndarray:
-    """(19,) the eye network's outputs, eye by eye, and the head's pose."""
+    """Return the 19 numbers of an observation that the network reads: the eyes' readings and the head's pose."""
     o = observation
     eyes = o.gaze[:, 0], o.gaze[:, 1], *o.uncertainty_deg.T, o.closure, o.aperture, o.ear
     return np.concatenate([*eyes, o.head_rotation[:2, 2], o.head_rotation[1, :1], o.head_cm[:2] / o.head_cm[2]])

@@ -1,4 +1,4 @@
-"""When smooth pursuit starts and stops in one trial. Samples are valid ones only, at their real times."""
+"""Find when smooth pursuit starts and stops in one trial. Give only valid samples, at their real times."""
 
 import math
 
@@ -15,7 +15,16 @@ MIN_T_VALUE = 5.0  # noise alone seldom reaches it, even as the best of all cand
 
 
 def smooth(time_s: np.ndarray, points: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """Even times, and (n, 2) points at them after a first-order Savitzky–Golay filter over a `share` of the trial."""
+    """Resample gaze evenly, and smooth it with a first-order Savitzky–Golay filter.
+
+    Args:
+        time_s: (n,) rising times.
+        points: (n, 2) gaze.
+        share: The filter's length, as a share of the trial.
+
+    Returns:
+        The even times, and the smoothed gaze at them.
+    """
     steps = round((time_s[-1] - time_s[0]) / np.median(np.diff(time_s)))
     even_s = np.linspace(time_s[0], time_s[-1], steps + 1)
     even = np.column_stack([np.interp(even_s, time_s, axis) for axis in points.T])
@@ -23,10 +32,16 @@ def smooth(time_s: np.ndarray, points: np.ndarray, share: float) -> tuple[np.nda
 
 
 def pursuit_change_points(time_s: np.ndarray, points: np.ndarray) -> tuple[float, float]:
-    """Onset and offset as Saxena et al. 2023 find them: two change points in the smoothed speed.
+    """Find pursuit's onset and offset as Saxena et al. (2023) do, as two change points in the smoothed speed.
 
     The smoothing blurs them by about 0.1 s: the onset comes early in clean gaze, and late in noisy gaze.
-    NaN unless the middle part is the fastest.
+
+    Args:
+        time_s: (n,) rising times.
+        points: (n, 2) gaze.
+
+    Returns:
+        The two times. Both are NaN unless the part between them is the fastest.
     """
     from ruptures import KernelCPD  # only now, as it takes half a second
 
@@ -43,10 +58,17 @@ def pursuit_change_points(time_s: np.ndarray, points: np.ndarray) -> tuple[float
 
 
 def pursuit_onset(time_s: np.ndarray, along: np.ndarray, earliest_s: float) -> float:
-    """When (n,) gaze along the target's path leaves its rest, in a trial cut where the target stops.
+    """Find when gaze starts to follow a target, by fitting rest, constant acceleration and then constant speed.
 
-    The model is rest, constant acceleration, then constant speed. Candidate onsets are averaged by their
-    likelihood, which is steadier than the best one. NaN if the gaze does not clearly follow.
+    Candidate onsets are averaged by their likelihood, which is steadier than taking the best one.
+
+    Args:
+        time_s: (n,) rising times, up to where the target stops.
+        along: (n,) gaze along the target's path.
+        earliest_s: The earliest onset to consider.
+
+    Returns:
+        The time of the onset, or NaN if the gaze does not clearly follow.
     """
     grid = np.meshgrid(np.arange(earliest_s, time_s[-1] - MIN_MOVEMENT_S, ONSET_STEP_S), ACCELERATIONS_S)
     onsets_s, rises_s = (axis.reshape(-1, 1) for axis in grid)

@@ -18,11 +18,14 @@ WINDOW = 2 * DELAY + 1
 
 
 class SiegfriedNetwork:
+    """That detector, for one unbroken stretch of frames. `folder` holds its two networks."""
+
     def __init__(self, folder: Path = MODELS) -> None:
         self._frame, self._window = session(FRAME_NETWORK, folder), session(WINDOW_NETWORK, folder)
         self._recent: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=WINDOW)
 
     def step(self, observation: Observation | None, flagged: bool) -> int:
+        """Take a frame, and return the label of the frame `DELAY` steps ago. The blink flag is not used."""
         if observation is None:
             self._recent.append(self._recent[-1])
         else:
@@ -36,9 +39,12 @@ class SiegfriedNetwork:
 
 
 def frontalized(observation: Observation) -> tuple[np.ndarray, np.ndarray]:
-    """Both eyes (2, 36, 60, 3) as seen from straight ahead, and the head's angles (2, 3). The left is mirrored.
+    """Warp an observation's eyes to look as they would from straight ahead.
 
     Without a depth camera, the eye is taken to lie in the plane of the face.
+
+    Returns:
+        Both eyes (2, 36, 60, 3), and the head's angles (2, 3) in degrees. Both are mirrored for the left eye.
     """
     assert observation.eye_crops is not None
     axes = view_rotation(observation.head_cm).T @ observation.head_rotation
@@ -57,4 +63,5 @@ def frontalized(observation: Observation) -> tuple[np.ndarray, np.ndarray]:
 
 
 def nearer_eye(head_deg: np.ndarray) -> int:
+    """Return which eye is nearer the camera, 0 for the right one, given the angles from `frontalized`."""
     return int(head_deg[0, 0] < 0)

@@ -1,4 +1,4 @@
-"""From images to observations."""
+"""Turn images into observations: the head's pose, and each eye's uncalibrated gaze and closure."""
 
 import hashlib
 from functools import cache
@@ -20,14 +20,29 @@ EYES_AND_MIDDLE = np.array([mean_of(corners) for corners in (*CORNERS.tolist(), 
 
 
 class Estimator:
-    """Follows one face from frame to frame. `face` picks it when there are several at the start."""
+    """Follows one face from frame to frame, and measures its head and eyes.
+
+    Args:
+        face: Which face to follow if there are several at the start.
+    """
 
     def __init__(self, face: FaceChoice = "largest") -> None:
         self._follower = FaceFollower(face)
         self._time = -FRAME_S
 
     def observe(self, image: np.ndarray, time: float | None = None) -> Observation | None:
-        """None without a face. `image` is 8-bit BGR, unmirrored; frames are 1/30 s apart unless timed."""
+        """Measure the face in the next frame.
+
+        Args:
+            image: An unmirrored 8-bit BGR array of shape (height, width, 3).
+            time: When the frame was taken, in seconds. By default frames are 1/30 s apart.
+
+        Returns:
+            The observation, or None if the face is not in view.
+
+        Raises:
+            RtgazeError: If `image` is not such an array.
+        """
         if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             found = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
             raise RtgazeError(f"The image is {found}. Give a uint8 BGR array of shape (height, width, 3).")
@@ -43,7 +58,17 @@ class Estimator:
 def observe_face(
     image: np.ndarray, face: Face | None, time_s: float, network: Session | None = None
 ) -> Observation | None:
-    """Stateless: the same image and face always give the same observation."""
+    """Measure a face that has been found. The same image and face always give the same observation.
+
+    Args:
+        image: A BGR frame.
+        face: The face in it, or None.
+        time_s: When the frame was taken.
+        network: A session to use in place of the shipped eye network on the processor.
+
+    Returns:
+        The observation, or None without a face.
+    """
     if face is None:
         return None
     size = (image.shape[1], image.shape[0])
@@ -69,16 +94,17 @@ def observe_face(
 
 
 def model_hashes(*others: str) -> dict[str, str]:
+    """Return, by name, the SHA-256 of each network that makes observations and of the `others` named."""
     return {name: model_hash(name) for name in (*NETWORKS, *others)}
 
 
 @cache
 def model_id() -> str:
-    """Changes with any weights, since a calibration holds only for the networks that it was fitted on."""
+    """Return a name that changes with any weights, since a calibration holds only for the networks that it saw."""
     return f"{OWN}-{hashlib.sha256(''.join(model_hashes().values()).encode()).hexdigest()[:12]}"
 
 
 def load_networks() -> None:
-    """Pay for loading before the first frame is waiting."""
+    """Load the networks now, so that the first frame does not wait for them."""
     for name in NETWORKS:
         session(name)

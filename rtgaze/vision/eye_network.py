@@ -1,7 +1,7 @@
-"""Gaze and closure of each eye, from our own network. `models_onnx/MODEL_CARD.md` describes it.
+"""Read each eye's gaze and closure with our own network. `models_onnx/MODEL_CARD.md` describes it.
 
-Each eye has a virtual camera, which looks straight at it with x along the crop's x (the line through the
-eye's corners, to the right in the image), y down and z away. Arrays hold the person's right eye first.
+Each eye has a virtual camera that looks straight at it. Its x runs through the eye's corners to the right of the image,
+y is down and z points away. Arrays hold the person's right eye first.
 """
 
 import math
@@ -26,6 +26,8 @@ _SPANS = np.array([mean_of(LEFT_SIDE) - mean_of(RIGHT_SIDE), mean_of(CHEEKS) - m
 
 
 class EyeReadings(NamedTuple):
+    """What the eye network read in one frame."""
+
     # (2, 3) unit optical axes in the virtual cameras, rolled back upright. (0, 0, -1) looks into the lens; x > 0 looks
     # towards the image's right and y > 0 down. Each eye has a steady offset of a few degrees for calibration to find.
     gaze: np.ndarray
@@ -37,7 +39,16 @@ class EyeReadings(NamedTuple):
 
 
 def read_eyes(image: np.ndarray, points: np.ndarray, network: Session | None = None) -> EyeReadings:
-    """Both eyes of the face whose mesh `points` (468, 3) lie in the BGR `image`. `network` replaces the processor's."""
+    """Read both eyes. The result depends on the arguments alone.
+
+    Args:
+        image: A BGR frame, or a part of one that holds both eyes.
+        points: The (468, 3) mesh points, in the image's pixels.
+        network: A session to use in place of the shipped network on the processor.
+
+    Returns:
+        The readings of both eyes.
+    """
     to_frame = crop_transforms(points, SIZE_PX, CORNER_PX)
     crops = crop_eyes(image, to_frame, SIZE_PX)
     inputs = {"crops": np.array([crops[0], crops[1, :, ::-1]]), "head": head_in_crops(head_spans(points), to_frame)}
@@ -56,12 +67,20 @@ def _upright_directions(angles_deg: np.ndarray, to_frame: np.ndarray) -> np.ndar
 
 
 def head_spans(points: np.ndarray) -> np.ndarray:
-    """(2, 3) vectors across and down the face, in the mesh's pixels."""
+    """Return (2, 3) vectors across and down the face, in the pixels of its mesh `points`."""
     return _SPANS @ points
 
 
 def head_in_crops(spans_px: np.ndarray, to_frame: np.ndarray) -> np.ndarray:
-    """(2, 6): the `head_spans` along each crop's axes, in corner distances, mirrored as the crops are."""
+    """Express the head's turn as the network takes it.
+
+    Args:
+        spans_px: From `head_spans`.
+        to_frame: From `crop_transforms`.
+
+    Returns:
+        (2, 6) the spans along each crop's axes, in corner distances, and mirrored as the crops are.
+    """
     rows = []
     for (cos, sin), side in zip(to_frame[:, :, 0].tolist(), SIDES, strict=True):
         scale = math.hypot(cos, sin)

@@ -1,6 +1,6 @@
-"""Eye crops and the eye aspect ratio, from the mesh.
+"""Cut the eyes out of a frame, and measure them without a network.
 
-Arrays hold the person's right eye first, then the left: left to right in the unmirrored image.
+Arrays hold the person's right eye first, then the left. That is left to right in the unmirrored image.
 """
 
 import math
@@ -14,11 +14,21 @@ LOWER_LIDS = np.array([[144, 145, 153], [380, 374, 373]])
 _OUTLINES = np.hstack([CORNERS, UPPER_LIDS, LOWER_LIDS])
 
 
-def crop_transforms(points: np.ndarray, size_px: tuple[int, int], corner_px: float) -> np.ndarray:
-    """(2, 2, 3) affine maps from crop to frame pixels.
+PIXEL_WINDOW_PX = (36, 24)
+LOG_GREY = np.log(np.arange(256, dtype=np.float32) + 1)
+SIGMAS_PX = (1, 5)
 
-    A crop of `size_px` (width, height) is centred between the eye's corners, with these level and
-    `corner_px` apart.
+
+def crop_transforms(points: np.ndarray, size_px: tuple[int, int], corner_px: float) -> np.ndarray:
+    """Place a crop on each eye, centred between its corners and with the corners level.
+
+    Args:
+        points: The (468, 3) mesh points, in the frame's pixels.
+        size_px: The crop's width and height.
+        corner_px: How far apart the corners are in the crop.
+
+    Returns:
+        (2, 2, 3) affine maps from the crops' pixels to the frame's.
     """
     middle_x, middle_y = (size_px[0] - 1) / 2, (size_px[1] - 1) / 2
     transforms = []
@@ -33,12 +43,12 @@ def crop_transforms(points: np.ndarray, size_px: tuple[int, int], corner_px: flo
 
 
 def crop_eyes(image: np.ndarray, transforms: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
-    """(2, height, width, 3) BGR crops, by the maps of `crop_transforms`."""
+    """Return the (2, height, width, 3) crops of `size_px` that the maps from `crop_transforms` cut from `image`."""
     return np.array([_crop(image, transform, size_px) for transform in transforms])
 
 
 def aspect_ratios(points: np.ndarray) -> np.ndarray:
-    """Each eye's lid gap over its width (EAR): about 0.3 when open."""
+    """Return each eye's aspect ratio (EAR): the gap between the mesh's lids over its width, about 0.3 when open."""
     eyes = points.take(_OUTLINES, axis=0).tolist()
     return np.array([sum(map(math.dist, eye[2:5], eye[5:])) / (3 * math.dist(*eye[:2])) for eye in eyes])
 
@@ -56,24 +66,35 @@ def _crop(image: np.ndarray, to_frame: np.ndarray, size_px: tuple[int, int]) -> 
 
 
 def blur_matrix(length: int, sigma_px: float) -> np.ndarray:
-    """`matrix @ image` blurs down the columns, and `image @ matrix.T` along the rows."""
+    """Return a Gaussian blur as a matrix, which is faster than a filter on a few thousand pixels.
+
+    `matrix @ image` blurs down columns of this `length`, and `image @ matrix.T` blurs along rows.
+    """
     return cv2.GaussianBlur(np.eye(length, dtype=np.float32), (1, 0), 0, sigmaY=sigma_px)
 
 
-SIZE_PX = (36, 24)
-LOG = np.log(np.arange(256, dtype=np.float32) + 1)
-SIGMAS_PX = (1, 5)
 # These keep every second pixel.
-DOWN = np.array([blur_matrix(SIZE_PX[1], sigma)[::2] for sigma in SIGMAS_PX])[:, None]
-ACROSS = np.array([blur_matrix(SIZE_PX[0], sigma)[::2].T for sigma in SIGMAS_PX])[:, None]
+BLURS_DOWN = np.array([blur_matrix(PIXEL_WINDOW_PX[1], sigma)[::2] for sigma in SIGMAS_PX])[:, None]
+BLURS_ACROSS = np.array([blur_matrix(PIXEL_WINDOW_PX[0], sigma)[::2].T for sigma in SIGMAS_PX])[:, None]
 
 
 def pixel_features(crops: np.ndarray) -> np.ndarray:
-    """(2, 216) from the middle of two BGR crops: a difference of Gaussians of log grey, at unit variance."""
+    """Turn the middle of each crop into features that do not depend on the light's level and slope.
+
+    Args:
+        crops: (2, height, width, 3) BGR crops.
+
+    Returns:
+        (2, 216) values at unit variance: a difference of Gaussians of the logarithm of grey.
+    """
     height, width = crops.shape[1:3]
-    top, left = (height - SIZE_PX[1]) // 2, (width - SIZE_PX[0]) // 2
+    top, left = (height - PIXEL_WINDOW_PX[1]) // 2, (width - PIXEL_WINDOW_PX[0]) // 2
     grey = cv2.cvtColor(crops.reshape(-1, width, 3), cv2.COLOR_BGR2GRAY).reshape(2, height, width)
-    fine, coarse = DOWN @ LOG.take(grey[:, top : top + SIZE_PX[1], left : left + SIZE_PX[0]]) @ ACROSS
+    fine, coarse = (
+        BLURS_DOWN
+        @ LOG_GREY.take(grey[:, top : top + PIXEL_WINDOW_PX[1], left : left + PIXEL_WINDOW_PX[0]])
+        @ BLURS_ACROSS
+    )
     detail = (fine - coarse).reshape(2, -1)
     detail -= detail.sum(axis=1, keepdims=True) / detail.shape[1]
     return detail / np.sqrt((detail * detail).sum(axis=1, keepdims=True) / detail.shape[1] + 1e-9)

@@ -1,4 +1,4 @@
-"""MediaPipe's 468-point face mesh, in a square region of a frame."""
+"""Find faces and fit their 468-point mesh, with MediaPipe's two networks, and read the head's pose from the mesh."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,26 @@ DIM, DARKEST = 70, 5
 MIDDLE = slice(SIDE_PX // 4, 3 * SIDE_PX // 4)
 
 
+# Mirror pairs on the forehead, temples, cheekbones and nose, which neither speech nor blinks move much.
+RIGHT = [33, 133, 127, 234, 93, 162, 21, 54, 103, 67, 109, 116, 117, 118, 123, 50, 101, 100, 47, 114, 129, 98]
+LEFT = [263, 362, 356, 454, 323, 389, 251, 284, 332, 297, 338, 345, 346, 347, 352, 280, 330, 329, 277, 343, 358, 327]
+RIGID = np.array(RIGHT + LEFT)
+FOREHEAD = [103, 332, 67, 297, 109, 338]
+CHEEKS = [129, 358, 98, 327, 50, 280]
+RIGID_RADIUS_CM = 6.05  # their RMS distance from their centre, where the eyes are the usual 6.3 cm apart
+
+
+DETECTOR_SIDE_PX = 128
+# Two anchors in each cell of a 16×16 grid, then six in each cell of an 8×8 one.
+ANCHORS_PX = np.concatenate(
+    [
+        np.repeat((np.indices((cells, cells))[::-1].reshape(2, -1).T + 0.5) * DETECTOR_SIDE_PX / cells, count, axis=0)
+        for cells, count in ((16, 2), (8, 6))
+    ]
+)
+SAME_FACE_IOU = 0.3
+
+
 class Region(NamedTuple):
     """A square of the frame, turned so that the eyes are level."""
 
@@ -28,26 +48,33 @@ class Region(NamedTuple):
 
 
 def mean_of(indices: Sequence[int]) -> np.ndarray:
-    """The weights (468,) that average some points. One product with several of them beats indexing."""
+    """Return the weights (468,) that average the points at `indices`. A product with them is faster than indexing."""
     return np.bincount(indices, minlength=POINTS) / len(indices)
 
 
 def region_around(centre_px: np.ndarray, extent_px: np.ndarray, eye_line_px: np.ndarray) -> Region:
+    """Return the mesh's region for a face of this centre and size, whose eyes lie along `eye_line_px`."""
     angle_rad = math.atan2(eye_line_px[1], eye_line_px[0])
     return Region(float(centre_px[0]), float(centre_px[1]), MARGIN * float(max(extent_px)), angle_rad)
 
 
 def region_of(points: np.ndarray) -> Region:
-    """Where to look for this face in the next frame."""
+    """Return the region in which to look, in the next frame, for the face with these mesh `points`."""
     xy = points[:, :2].T.copy()  # contiguous rows reduce several times faster
     low, high = xy.min(axis=1), xy.max(axis=1)
     return region_around((low + high) / 2, high - low, points[OUTER_CORNERS[1]] - points[OUTER_CORNERS[0]])
 
 
 def fit_mesh(image: np.ndarray, region: Region) -> tuple[np.ndarray, float]:
-    """The points (468, 3), and the probability that a face is there.
+    """Run the mesh network on one region of a frame.
 
-    x and y are frame pixels, whole numbers at pixel centres. z is in the same unit, away from the camera.
+    Args:
+        image: A BGR frame.
+        region: Where the face is expected.
+
+    Returns:
+        The points (468, 3), and the probability that a face is there. x and y are the frame's pixels, with whole
+        numbers at pixel centres. z is in the same unit, away from the camera.
     """
     scale = region.side_px / SIDE_PX
     cos, sin = scale * math.cos(region.angle_rad), scale * math.sin(region.angle_rad)
@@ -64,20 +91,18 @@ def fit_mesh(image: np.ndarray, region: Region) -> tuple[np.ndarray, float]:
     return points.reshape(-1, 3) @ turn + (x0, y0, 0), 0.5 + 0.5 * math.tanh(logit[0] / 2)
 
 
-# Mirror pairs on the forehead, temples, cheekbones and nose, which neither speech nor blinks move much.
-RIGHT = [33, 133, 127, 234, 93, 162, 21, 54, 103, 67, 109, 116, 117, 118, 123, 50, 101, 100, 47, 114, 129, 98]
-LEFT = [263, 362, 356, 454, 323, 389, 251, 284, 332, 297, 338, 345, 346, 347, 352, 280, 330, 329, 277, 343, 358, 327]
-RIGID = np.array(RIGHT + LEFT)
-FOREHEAD = [103, 332, 67, 297, 109, 338]
-CHEEKS = [129, 358, 98, 327, 50, 280]
-RIGID_RADIUS_CM = 6.05  # their RMS distance from their centre, where the eyes are the usual 6.3 cm apart
 _SPANS = np.array([mean_of(LEFT) - mean_of(RIGHT), mean_of(CHEEKS) - mean_of(FOREHEAD), mean_of(RIGHT + LEFT)])
 
 
 def head_in_mesh(points: np.ndarray) -> tuple[float, np.ndarray]:
-    """The face's pixels per cm, if it is of average size, and the head's axes as columns.
+    """Measure the head's scale and rotation.
 
-    The mesh sees a crop, so the axes are in the frame of a camera that looks straight at the face.
+    Args:
+        points: The (468, 3) mesh points, in the frame's pixels.
+
+    Returns:
+        The face's pixels per cm, if it is of average size, and the head's axes as the columns of a (3, 3) array. The
+        mesh sees a crop, so the axes are in the frame of a camera that looks straight at the face.
     """
     across, down, centre = (_SPANS @ points).tolist()
     rigid = points.take(RIGID, axis=0)
@@ -91,3 +116,35 @@ def head_in_mesh(points: np.ndarray) -> tuple[float, np.ndarray]:
 def _unit(x: float, y: float, z: float) -> tuple[float, float, float]:
     length = math.hypot(x, y, z)
     return x / length, y / length, z / length
+
+
+def detect_faces(image: np.ndarray) -> list[Region]:
+    """Return a region for each face in a BGR `image`, the most certain first."""
+    height, width = image.shape[:2]
+    scale = max(height, width) / DETECTOR_SIDE_PX
+    corner = (DETECTOR_SIDE_PX - np.array([width, height]) / scale) / 2
+    square = cv2.warpAffine(image, np.column_stack([np.eye(2) / scale, corner]), (DETECTOR_SIDE_PX, DETECTOR_SIDE_PX))
+    boxes, logits = session("face_detector").run(None, {"image": square[None]})
+
+    found = np.flatnonzero(logits > 0)
+    found = found[np.argsort(-logits[found])]
+    # Per anchor: centre, size, right eye, left eye.
+    rows = boxes[found, :8].reshape(-1, 4, 2).astype(float)
+    rows[:, [0, 2, 3]] += ANCHORS_PX[found, None] - corner
+    scores = 1 / (1 + np.exp(-logits[found]))
+
+    regions = []
+    while len(rows):
+        same = _overlap_with_first(rows[:, 0], rows[:, 1]) > SAME_FACE_IOU
+        same[0] = True
+        centre, extent, right_eye, left_eye = np.average(rows[same], axis=0, weights=scores[same]) * scale
+        regions.append(region_around(centre, extent, left_eye - right_eye))
+        rows, scores = rows[~same], scores[~same]
+    return regions
+
+
+def _overlap_with_first(centres: np.ndarray, extents: np.ndarray) -> np.ndarray:
+    low, high = centres - extents / 2, centres + extents / 2
+    shared = (np.minimum(high, high[0]) - np.maximum(low, low[0])).clip(0).prod(axis=1)
+    areas = extents.prod(axis=1)
+    return shared / (areas + areas[0] - shared)

@@ -1,4 +1,4 @@
-"""What `--model` names: our networks, or ours with the gaze or the blinks from another."""
+"""The model that a run uses: our own networks, or those with the gaze or the blinks taken from a user's network."""
 
 import hashlib
 from collections.abc import Sequence
@@ -20,7 +20,16 @@ FEW_SHOT_HEADS: dict[str, Weights] = {}  # by the id of each model that was load
 
 
 class Model:
-    """`id` changes with any weights. `eyes` runs our eye network, which every model needs for blinks and events."""
+    """A loaded model. `load_model` makes one.
+
+    Attributes:
+        name: The name under which its results are stored.
+        reference: The name or path that loads it again.
+        id: A name that changes with any weights.
+        hashes: The SHA-256 of each of its networks.
+        eyes: The session of our eye network, which every model needs for blinks and events.
+        device: Where it runs.
+    """
 
     def __init__(self, name: str, device: Device, batch: int) -> None:
         self.name, self.reference, self.id, self.hashes = OWN, OWN, model_id(), model_hashes()
@@ -40,7 +49,18 @@ class Model:
         self.device = device_of(self._other.session if self._other else self.eyes)
 
     def settled(self, settings: Settings) -> Settings:
-        """Another gaze network gets the paper's mapping, and a blink network its threshold."""
+        """Adapt settings to this model.
+
+        Args:
+            settings: The settings as they were asked for.
+
+        Returns:
+            A copy that names this model. A user's gaze network gets the polynomial mapping, and a user's blink network
+            gets its own threshold.
+
+        Raises:
+            RtgazeError: If the settings need a blink network, and this model has none.
+        """
         settings = replace(settings, model=self.reference)
         if self._other and self._other.file.view == "blink":
             return replace(settings, blinks="probability")
@@ -49,15 +69,27 @@ class Model:
         return replace(settings, mapping="polynomial") if self._other else settings
 
     def read(self, frames: Sequence[tuple[np.ndarray, Face | None, Observation | None]]) -> list[Observation | None]:
-        """This model's observations, from images with their faces and our own observations."""
-        sights = [(image, face, ours) for image, face, ours in frames if face and ours]
-        if self._other is None or not sights:
-            return [ours for *_, ours in frames]
-        read = iter(self._other.read(sights, self.id))
-        return [next(read) if ours else None for *_, ours in frames]
+        """Return this model's observation, or None, for each image with its face and our own networks' observation."""
+        seen = [(image, face, built_in) for image, face, built_in in frames if face and built_in]
+        if self._other is None or not seen:
+            return [built_in for *_, built_in in frames]
+        read = iter(self._other.read(seen, self.id))
+        return [next(read) if built_in else None for *_, built_in in frames]
 
 
 @cache
 def load_model(name: str = OWN, device: Device = "auto", batch: int = 1) -> Model:
-    """`batch` is the number of frames that will be read at once."""
+    """Load a model, or return it if it is already loaded.
+
+    Args:
+        name: "rtgaze", the name of a network in the models folder, or the path of an ONNX file.
+        device: Where to run it.
+        batch: How many frames will be read at once, which decides the faster device.
+
+    Returns:
+        The model.
+
+    Raises:
+        RtgazeError: If the model cannot be found or run, or the device cannot be used.
+    """
     return Model(name, device, batch)

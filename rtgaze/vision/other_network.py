@@ -1,4 +1,4 @@
-"""Gaze and blink networks that are not ours: their files, their views of the face, and their outputs."""
+"""Run a user's gaze or blink network: find its files, cut the view that it expects, and read its outputs."""
 
 import os
 from collections.abc import Sequence
@@ -19,17 +19,37 @@ from rtgaze.vision.eyes import CORNERS, crop_eyes, crop_transforms
 from rtgaze.vision.follow import Face
 from rtgaze.vision.runtime import Session, session_on
 
-TAKEN = (OWN, "live")
+RESERVED_NAMES = (OWN, "live")
+
+
+FEW_SHOT_STEPS = 1000
+FEW_SHOT_RATE = 1e-5  # on the mean angular error in degrees
+SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+Weights = tuple[np.ndarray, np.ndarray]
+
+
+VIRTUAL_DISTANCE_CM = 60.0
+
+
+SeenFrame = tuple[np.ndarray, Face, Observation]
+EYES_CM = np.array([[-3.15, 0, 0], [3.15, 0, 0]])
+NOSE_WINGS = [98, 327]
+NO_FEATURES = np.empty((2, 0), np.float32)
 
 
 class FewShotHead(BaseModel, frozen=True, allow_inf_nan=False):
-    """Two dense layers with SELU between, each as rows of weights with the biases in the last."""
+    """The two dense layers that FAZE (Park et al. 2019) adapts to each person, with SELU between them.
+
+    Each is stored as rows of weights, with the biases in the last row.
+    """
 
     hidden: list[list[float]]
     output: list[list[float]]
 
 
 class ModelFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """The JSON file beside a network, which says what the network sees. `docs/models.md` describes it."""
+
     view: Literal["each-eye", "both-eyes", "face", "blink"]
     focal_px: PositiveFloat = 960.0
     equalise: bool = False
@@ -40,11 +60,22 @@ class ModelFile(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
 
 def models_folder() -> Path:
+    """Return the folder in which a user's networks are looked up by name."""
     return Path(os.environ.get("RTGAZE_MODELS") or user_data_path("rtgaze") / "models")
 
 
 def find_model(name: str) -> Path:
-    """`name` is that of a network in the `models_folder`, or the path of an ONNX file."""
+    """Find a user's network.
+
+    Args:
+        name: The name of a network in the `models_folder`, or the path of an ONNX file.
+
+    Returns:
+        The file's absolute path.
+
+    Raises:
+        RtgazeError: If there is no such file, or its name is one that rtgaze uses itself.
+    """
     path = Path(name) if name.casefold().endswith(".onnx") else models_folder() / f"{name.casefold()}.onnx"
     if not path.is_file():
         known = ", ".join([OWN, *sorted(found.stem for found in models_folder().glob("*.onnx"))])
@@ -52,12 +83,17 @@ def find_model(name: str) -> Path:
             f"There is no model {name}. Use one of {known}, or an ONNX file. The paper's networks must first be "
             "converted from their checkpoints, by `python -m tools.export.reference_network`."
         )
-    if path.stem.casefold() in TAKEN:
+    if path.stem.casefold() in RESERVED_NAMES:
         raise RtgazeError(f"{path} has a name that rtgaze's own results have. Rename it.")
     return path.absolute()
 
 
 def read_model_file(network: Path) -> ModelFile:
+    """Read the JSON file beside the ONNX file `network`.
+
+    Raises:
+        RtgazeError: If it is missing or invalid.
+    """
     path = network.with_suffix(".json")
     try:
         return ModelFile.model_validate_json(path.read_text(encoding="utf-8-sig", errors="replace"))
@@ -68,26 +104,31 @@ def read_model_file(network: Path) -> ModelFile:
         raise RtgazeError(f"{path}: {' '.join(map(str, first['loc']))}: {first['msg']}. Correct that.") from error
 
 
-STEPS = 1000
-RATE = 1e-5  # on the mean angular error in degrees
-SELU_SCALE, SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
-Weights = tuple[np.ndarray, np.ndarray]
-
-
 def weights_of(head: FewShotHead) -> Weights:
+    """Return the two layers of `head` as arrays."""
     return np.array(head.hidden), np.array(head.output)
 
 
 def head_outputs(weights: Weights, codes: np.ndarray) -> np.ndarray:
-    """(..., n, 3) vectors, which point against the gaze."""
+    """Return the (..., n, 3) vectors that a few-shot head gives for (n, d) `codes`. They point against the gaze."""
     return _with_one(_selu(_with_one(codes) @ weights[0])[0]) @ weights[1]
 
 
 def adapt(weights: Weights, codes: np.ndarray, wanted: np.ndarray, used: np.ndarray) -> Weights:
-    """Gradient descent on (n, d) `codes` and (n, 3) unit vectors: one head for each row of the mask `used` (k, n)."""
+    """Fit copies of a few-shot head to one person, by gradient descent with the settings of Park et al. (2019).
+
+    Args:
+        weights: The head to start from.
+        codes: (n, d) outputs of the network.
+        wanted: (n, 3) unit vectors that the head should give.
+        used: A (k, n) mask. One copy is fitted to the codes that each row picks.
+
+    Returns:
+        The weights of the k copies, stacked.
+    """
     first, second = (np.repeat(layer[None], len(used), axis=0) for layer in weights)
-    inputs, shares = _with_one(codes), np.degrees(RATE * used / used.sum(axis=1, keepdims=True))[..., None]
-    for _ in range(STEPS):
+    inputs, shares = _with_one(codes), np.degrees(FEW_SHOT_RATE * used / used.sum(axis=1, keepdims=True))[..., None]
+    for _ in range(FEW_SHOT_STEPS):
         hidden, slope = _selu(inputs @ first)
         outputs = (hidden := _with_one(hidden)) @ second
         length = np.linalg.norm(outputs, axis=2, keepdims=True)
@@ -99,7 +140,7 @@ def adapt(weights: Weights, codes: np.ndarray, wanted: np.ndarray, used: np.ndar
 
 
 def _selu(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """And its slope."""
+    """Return SELU and its slope."""
     below = SELU_ALPHA * np.exp(np.minimum(values, 0))
     return SELU_SCALE * (np.maximum(values, 0) + below - SELU_ALPHA), SELU_SCALE * np.where(values > 0, 1, below)
 
@@ -108,11 +149,11 @@ def _with_one(values: np.ndarray) -> np.ndarray:
     return np.concatenate([values, np.ones((*values.shape[:-1], 1))], axis=-1)
 
 
-DISTANCE_CM = 60.0
-
-
 def virtual_axes(towards: np.ndarray, head_rotation: np.ndarray) -> np.ndarray:
-    """(..., 3, 3) from the real camera's frame to the virtual one's, whose x axis is in the plane of the head's."""
+    """Return (..., 3, 3) rotations from the real camera's frame to that of a virtual one.
+
+    The virtual camera looks along `towards`, and is level with a head whose axes are `head_rotation`.
+    """
     ahead = towards / np.linalg.norm(towards, axis=-1, keepdims=True)
     down = np.cross(ahead, head_rotation[..., 0])
     down /= np.linalg.norm(down, axis=-1, keepdims=True)
@@ -127,11 +168,23 @@ def virtual_view(
     focal_px: float,
     size_px: tuple[int, int],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The view from `DISTANCE_CM` of the point that is really `distance_cm` away, and its `virtual_axes`."""
+    """Warp a frame into the view of a virtual camera at a fixed distance, as published gaze networks expect.
+
+    Args:
+        image: A BGR frame.
+        point_px: The point in it that the virtual camera looks at.
+        distance_cm: How far that point really is.
+        head_rotation: The head's axes.
+        focal_px: The virtual camera's focal length.
+        size_px: The view's width and height.
+
+    Returns:
+        The view, and its `virtual_axes`.
+    """
     height, width = image.shape[:2]
     axes = virtual_axes(pixel_rays(point_px, (width, height)), head_rotation)
     real = _intrinsics(TYPICAL_FOCAL * min(width, height), (width - 1) / 2, (height - 1) / 2)
-    virtual = _intrinsics(focal_px * distance_cm / DISTANCE_CM, size_px[0] / 2, size_px[1] / 2)
+    virtual = _intrinsics(focal_px * distance_cm / VIRTUAL_DISTANCE_CM, size_px[0] / 2, size_px[1] / 2)
     return cv2.warpPerspective(image, virtual @ axes @ np.linalg.inv(real), size_px), axes
 
 
@@ -139,20 +192,26 @@ def _intrinsics(focal_px: float, x_px: float, y_px: float) -> np.ndarray:
     return np.array([[focal_px, 0, x_px], [0, focal_px, y_px], [0, 0, 1]])
 
 
-Sight = tuple[np.ndarray, Face, Observation]
-EYES_CM = np.array([[-3.15, 0, 0], [3.15, 0, 0]])
-NOSE_WINGS = [98, 327]
-NOTHING = np.empty((2, 0), np.float32)
-
-
 class OtherNetwork:
+    """A user's network. It replaces the gaze or the closure of an observation, and leaves the rest.
+
+    Args:
+        path: Its ONNX file.
+        file: What it sees.
+        device: Where to run it.
+        batch: How many frames will be read at once.
+
+    Raises:
+        RtgazeError: If it cannot be run, or its inputs and outputs do not match `file`.
+    """
+
     def __init__(self, path: Path, file: ModelFile, device: Device, batch: int) -> None:
         self.file, self._views = file, 2 if file.view in ("each-eye", "blink") else 1
         try:
-            self.session = session_on(path.read_bytes(), device, partial(self._trial, batch=batch))
+            self.session = session_on(path.read_bytes(), device, partial(self._run_blank, batch=batch))
             _, self._channels, height, width = self.session.get_inputs()[0].shape
-            outputs = self._trial(self.session, 1)
-            self._trial(self.session, 2)
+            outputs = self._run_blank(self.session, 1)
+            self._run_blank(self.session, 2)
         except RtgazeError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower class
@@ -167,20 +226,21 @@ class OtherNetwork:
             raise RtgazeError(f"{path} gives outputs of shape {outputs.shape[1:]}, and not {widths[0]} for each image.")
         self._size_px = width, height
 
-    def read(self, sights: Sequence[Sight], model: str) -> list[Observation]:
-        views, axes = zip(*(self._see(*sight) for sight in sights), strict=True)
+    def read(self, frames: Sequence[SeenFrame], model: str) -> list[Observation]:
+        """Return each frame's observation with this network's outputs in it, under the id `model`."""
+        views, axes = zip(*(self._views_of(*frame) for frame in frames), strict=True)
         images = np.array([self._coloured(view) for both in views for view in both], np.float32) / 255
         images = ((images - self.file.mean) / self.file.std).transpose(0, 3, 1, 2)
-        ours, to_virtual = [sight[2] for sight in sights], np.array(axes)
+        built_in, to_virtual = [frame[2] for frame in frames], np.array(axes)
         # MPIIGaze's convention: the right eye is mirrored, and so are its angles.
         mirror = np.array([[-1, 1, 1], [1, 1, 1]]) if self.file.view == "each-eye" else np.ones(3)
         x, y, z = np.moveaxis(
-            np.einsum("nvij,nj->nvi", to_virtual, [o.head_rotation[:, 2] for o in ours]) * mirror, 2, 0
+            np.einsum("nvij,nj->nvi", to_virtual, [o.head_rotation[:, 2] for o in built_in]) * mirror, 2, 0
         )
         head_rad = np.stack([np.arcsin(y), np.arctan2(x, z)], axis=2).reshape(-1, 2)
-        outputs = _run(self.session, images, head_rad).reshape(len(sights), self._views, -1)
+        outputs = _run(self.session, images, head_rad).reshape(len(frames), self._views, -1)
         if self.file.view == "blink":
-            return [replace(o, model=model, closure=own[:, 0]) for o, own in zip(ours, outputs, strict=True)]
+            return [replace(o, model=model, closure=row[:, 0]) for o, row in zip(built_in, outputs, strict=True)]
         few_shot = self.file.few_shot
         gaze = np.einsum(
             "nvi,nvij->nvj",
@@ -191,25 +251,30 @@ class OtherNetwork:
             replace(
                 o,
                 model=model,
-                gaze=own[[0, -1]],
+                gaze=row[[0, -1]],
                 uncertainty_deg=o.uncertainty_deg.mean(axis=0)[None].repeat(2, axis=0),  # so the eyes count equally
-                features=code[[0, -1]] if few_shot else NOTHING,
-                pixels=NOTHING,
+                features=code[[0, -1]] if few_shot else NO_FEATURES,
+                pixels=NO_FEATURES,
             )
-            for o, own, code in zip(ours, gaze, outputs, strict=True)
+            for o, row, code in zip(built_in, gaze, outputs, strict=True)
         ]
 
-    def _see(self, image: np.ndarray, face: Face, ours: Observation) -> tuple[Sequence[np.ndarray], np.ndarray]:
+    def _views_of(
+        self, image: np.ndarray, face: Face, built_in: Observation
+    ) -> tuple[Sequence[np.ndarray], np.ndarray]:
         if self.file.view == "blink":
             crops = crop_eyes(image, crop_transforms(face.points, self._size_px, self._size_px[0] / 2), self._size_px)
             return list(crops), np.array([np.eye(3)] * 2)
-        points_px, places_cm = face.points[CORNERS, :2].mean(axis=1), ours.head_cm + EYES_CM @ ours.head_rotation.T
+        points_px, places_cm = (
+            face.points[CORNERS, :2].mean(axis=1),
+            built_in.head_cm + EYES_CM @ built_in.head_rotation.T,
+        )
         if self._views == 1:
-            points_px, places_cm = points_px.mean(axis=0)[None], ours.head_cm[None]
+            points_px, places_cm = points_px.mean(axis=0)[None], built_in.head_cm[None]
         if self.file.view == "face":
             points_px = (points_px + face.points[NOSE_WINGS, :2].mean(axis=0)) / 2
         seen = [
-            virtual_view(image, point_px, distance_cm, ours.head_rotation, self.file.focal_px, self._size_px)
+            virtual_view(image, point_px, distance_cm, built_in.head_rotation, self.file.focal_px, self._size_px)
             for point_px, distance_cm in zip(points_px, np.linalg.norm(places_cm, axis=1), strict=True)
         ]
         views = [view for view, _ in seen]
@@ -224,7 +289,7 @@ class OtherNetwork:
         luma, *chroma = cv2.split(cv2.cvtColor(view, cv2.COLOR_BGR2YCrCb))
         return cv2.cvtColor(cv2.merge([cv2.equalizeHist(luma), *chroma]), cv2.COLOR_YCrCb2RGB)
 
-    def _trial(self, session: Session, batch: int) -> np.ndarray:
+    def _run_blank(self, session: Session, batch: int) -> np.ndarray:
         count = batch * self._views
         return _run(session, np.zeros((count, *session.get_inputs()[0].shape[1:])), np.zeros((count, 2)))
 

@@ -1,4 +1,4 @@
-"""ONNX Runtime sessions for the shipped networks. The only module that imports onnxruntime."""
+"""Run networks with ONNX Runtime, on the processor or through CUDA. No other module imports onnxruntime."""
 
 import hashlib
 import io
@@ -25,13 +25,18 @@ _PACKAGE = Path(__file__).parents[1]
 MODELS = (_PACKAGE if (_PACKAGE / "models_onnx").is_dir() else _PACKAGE.parent) / "models_onnx"
 
 
+CUDA = "CUDAExecutionProvider"
+Session: TypeAlias = onnxruntime.InferenceSession
+
+
 @cache
 def session(name: str, folder: Path = MODELS) -> onnxruntime.InferenceSession:
+    """Return the processor's session for the network `name` in `folder`. It is loaded once."""
     return open_session((folder / f"{name}.onnx").read_bytes())
 
 
 def open_session(network: bytes, provider: str = "CPUExecutionProvider") -> onnxruntime.InferenceSession:
-    """On one thread: ours are too small to gain from more, and a study gives each recording a core."""
+    """Load the bytes of an ONNX file, to run on one thread. Our networks are too small to gain from more."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # faults are raised
@@ -40,15 +45,24 @@ def open_session(network: bytes, provider: str = "CPUExecutionProvider") -> onnx
 
 @cache
 def model_hash(name: str) -> str:
+    """Return the SHA-256 of the shipped network `name`."""
     return hashlib.sha256((MODELS / f"{name}.onnx").read_bytes()).hexdigest()
 
 
-CUDA = "CUDAExecutionProvider"
-Session: TypeAlias = onnxruntime.InferenceSession
-
-
 def session_on(network: bytes, device: Device, trial: Callable[[Session], object]) -> Session:
-    """For `auto`, whichever does the `trial` sooner."""
+    """Load a network on the processor or on a GPU.
+
+    Args:
+        network: The bytes of an ONNX file.
+        device: Where to run it. "auto" picks whichever is faster.
+        trial: Runs a session once, so that it can be timed.
+
+    Returns:
+        The session.
+
+    Raises:
+        RtgazeError: If "cuda" is asked for and cannot be used.
+    """
     if device == "cuda":
         return _on_cuda(network)
     sessions = [open_session(network)]
@@ -61,6 +75,7 @@ def session_on(network: bytes, device: Device, trial: Callable[[Session], object
 
 
 def device_of(session: Session) -> Device:
+    """Return the device on which `session` runs."""
     return "cuda" if CUDA in session.get_providers() else "cpu"
 
 

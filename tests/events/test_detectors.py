@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 
 from rtgaze.core.settings import Detector
+from rtgaze.events.baselines import idt_windows, segments
 from rtgaze.events.detectors import label_frames
-from rtgaze.events.idt import idt_windows
 from rtgaze.events.labeller import FIX_BLINK, FIXATION, SACCADE, UNSEEN
-from rtgaze.events.nslr import segments
 from rtgaze.events.siegfried import frontalized, nearer_eye
 from tools.events.kappa import task_kappa
 from tools.score import real_events

@@ -5,8 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from rtgaze.vision.detector import detect_faces
-from rtgaze.vision.mesh import fit_mesh
+from rtgaze.vision.mesh import detect_faces, fit_mesh
 from tools.score import peer_env
 
 REFERENCE = """

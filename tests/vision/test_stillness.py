@@ -5,8 +5,7 @@ import pytest
 
 from rtgaze.vision import follow
 from rtgaze.vision.eyes import CORNERS, UPPER_LIDS, aspect_ratios
-from rtgaze.vision.follow import FaceFollower
-from rtgaze.vision.stillness import carried_points, take_snapshot
+from rtgaze.vision.follow import FaceFollower, carried_points, take_snapshot
 from tools.simulate.clips import demo_images
 
 

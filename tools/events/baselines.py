@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rtgaze.events import fft_cnn, nslr
+from rtgaze.events import baselines
+from rtgaze.events.baselines import idt
 from rtgaze.events.detectors import ANGLES, TUNING, stretches
-from rtgaze.events.idt import idt
 from rtgaze.events.labeller import FIXATION, NAMES, SACCADE
 from tools.events.clips import Clip
 from tools.events.fit import fit_labels
@@ -25,8 +25,8 @@ BATCH = 256
 WINDOWS = (5, 9, 15, 31)
 IDT_GRID = {
     "dispersion_deg": (0.3, 0.6, 1, 1.5, 2, 3, 4.5),
-    "of_rms": (0, 1.5, 3, 4.5, 6, 8),
-    "least_s": (0.033, 0.067, 0.1, 0.167),
+    "noise_factor": (0, 1.5, 3, 4.5, 6, 8),
+    "min_duration_s": (0.033, 0.067, 0.1, 0.167),
 }
 NSLR_GRID = {"penalty": (1.0, 2.0, 4.0, 8.0), "floor_deg": (0.05, 0.15, 0.3)}
 SACCADE_BIASES = (-2, -1, 0, 1, 2)
@@ -54,7 +54,7 @@ def tune_baselines(most: Sequence[Clip], few: Sequence[Clip], folder: Path, step
     searched = searched[: np.searchsorted(np.cumsum([len(t.labels) for t in searched]), SEARCHED_FRAMES) + 1]
     window, network = train_fft_cnn(training, tuning, steps)
     inputs = {"spectra": torch.zeros(2, 6, window // 2)}
-    export(network, inputs, ["scores"], folder / f"{fft_cnn.NETWORK}.onnx")
+    export(network, inputs, ["scores"], folder / f"{baselines.FFT_NETWORK}.onnx")
     tuned = {"idt": tune_idt(searched), "nslr-hmm": tune_nslr(searched), "fft-cnn": {"window": window}}
     (folder / TUNING).write_text(json.dumps(tuned, indent=1) + "\n", encoding="utf-8")
 
@@ -66,11 +66,11 @@ def tune_idt(traces: Sequence[Trace]) -> dict[str, Any]:
 def tune_nslr(traces: Sequence[Trace]) -> dict[str, Any]:
     tried = []
     for mix in _mixes(NSLR_GRID):
-        lines = [nslr.segments(*trace[:2], **mix) for trace in traces]
+        lines = [baselines.segments(*trace[:2], **mix) for trace in traces]
         hmm = _estimate_hmm(traces, lines)
         for bias in SACCADE_BIASES:
             biased = hmm | {"log_transitions": np.add(hmm["log_transitions"], (0, bias)).round(3).tolist()}
-            labels = [nslr.frame_labels(knots, nslr.decode(features, **biased)) for knots, features in lines]
+            labels = [baselines.frame_labels(knots, baselines.decode(features, **biased)) for knots, features in lines]
             tried.append((_fix_sac(traces, labels), mix | {"hmm": biased}))
     return max(tried, key=lambda pair: pair[0])[1]
 
@@ -105,7 +105,7 @@ def train_fft_cnn(training: Sequence[Trace], tuning: Sequence[Trace], steps: int
 
 
 def _examples(traces: Sequence[Trace], window: int) -> tuple[np.ndarray, np.ndarray]:
-    spectra = [fft_cnn.spectra(*trace[:2], window) for trace in traces]
+    spectra = [baselines.spectra(*trace[:2], window) for trace in traces]
     return np.concatenate(spectra), np.concatenate([trace.labels for trace in traces])
 
 
