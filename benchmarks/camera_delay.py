@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from rtgaze.capture.light_delay import estimate_delay
+from rtgaze.capture.delays import estimate_delay
 from rtgaze.core.errors import RtgazeError
 from tools.simulate.delayed_camera import CAMERAS, film
 

@@ -1,65 +1,49 @@
-"""What it costs in gaze when a camera's frames have to be encoded: `python -m benchmarks.encoding`.
+"""What it costs to compress a camera's raw frames before tracking them: `python -m benchmarks.encoding`.
 
-Each real still is held for a few frames, which the recorder's own encoder stores. The stills are then
-scored as they were, and as they came back.
+The real stills are turned into a camera's raw format, and scored as they are and after the tracker's own compression.
+They are JPEGs already, and would lose almost nothing if compressed again in the same 8×8 blocks. So they are shifted
+first, in several ways, whose mean also evens out chance.
 """
 
-import tempfile
-from fractions import Fraction
-from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Iterator
 
 import av
-import cv2
 import numpy as np
 import pandas as pd
 
-from rtgaze.capture.decode import ImageMaker
-from rtgaze.capture.source import Frame
-from rtgaze.recording.video import VideoWriter
+from rtgaze.capture.decode import ImageMaker, JpegCoder
 from tools.score.contenders import Rtgaze
-from tools.score.protocols import (
-    PROTOCOLS,
-    STILLS,
-    by_person,
-    observe_images,
-    observe_stills,
-    read_labels,
-    still_errors,
-)
+from tools.score.protocols import PROTOCOLS, STILLS, by_person, observe_images, read_images, read_labels, still_errors
 
-HELD = 2  # the second is predicted from the first, as most frames of a recording are
+SHIFTS_PX = ((3, 5), (6, 2), (1, 7), (4, 4))
 
 
-def through_encoder(files: pd.Series, path: Path) -> list[np.ndarray]:
-    camera: Any = SimpleNamespace(
-        keepable=False,
-        info=SimpleNamespace(fps=30),
-        stream=SimpleNamespace(codec_context=SimpleNamespace(width=640, height=480)),
-    )
-    writer = VideoWriter(path, camera)
-    for number, file in enumerate(files.repeat(HELD)):
-        picture = av.VideoFrame.from_ndarray(cv2.imread(str(STILLS / file)), format="bgr24")
-        writer.write_frame(Frame(number, number / 30, round(Fraction(1000 * number, 30)), picture))
-    writer.close()
-    to_image = ImageMaker()
-    with av.open(str(path)) as video:
-        return [to_image(picture) for n, picture in enumerate(video.decode(video=0)) if n % HELD == HELD - 1]
+def as_tracked(labels: pd.DataFrame, shift_px: tuple[int, int], sizes: list[int] | None) -> Iterator[np.ndarray]:
+    """Yield each still as a raw frame or, if there is a list for the `sizes` in bytes, as a compressed one."""
+    to_jpeg, to_image = JpegCoder(), ImageMaker()
+    for image in read_images(labels):
+        picture = av.VideoFrame.from_ndarray(np.roll(image, shift_px, (0, 1)), "bgr24").reformat(format="yuyv422")
+        if sizes is not None:
+            jpeg, picture = to_jpeg(picture)
+            sizes.append(jpeg.size)
+        yield to_image(picture)
 
 
 def main() -> None:
-    labels, tracker = read_labels(), Rtgaze(stills=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        encoded = observe_images(tracker, through_encoder(labels["file"], Path(scratch) / "video.mkv"))
-    kept = observe_stills(tracker, labels)
-    errors = {
-        name: {p: by_person(labels, still_errors(tracker, labels, seen, p))["all"] for p in PROTOCOLS}
-        for name, seen in (("kept", kept), ("encoded", encoded))
-    }
-    print("Error in % of screen width:", pd.DataFrame(errors).round(2), sep="\n")
-    moved_deg = [np.hypot(*np.subtract(a.gaze_deg, b.gaze_deg)) for a, b in zip(kept, encoded, strict=True) if a and b]
-    print(f"One frame's uncalibrated gaze moved by a median of {np.median(moved_deg):.2f}°.")
+    labels, tracker, sizes, errors = read_labels(), Rtgaze(stills=True), list[int](), {}
+    for shift_px in SHIFTS_PX:
+        for name, kept_sizes in (("raw", None), ("compressed", sizes)):
+            seen = observe_images(tracker, as_tracked(labels, shift_px, kept_sizes))
+            errors[name, str(shift_px)] = {
+                protocol: by_person(labels, still_errors(tracker, labels, seen, protocol))["all"]
+                for protocol in PROTOCOLS
+            } | {"no face, %": 100 * np.mean([each is None for each in seen])}
+    table = pd.DataFrame(errors).T.sort_index()
+    means = table.groupby(level=0).mean()
+    rise = 100 * (means.loc["compressed"] / means.loc["raw"] - 1)[list(PROTOCOLS)]
+    print("Error in % of screen width:", table.round(2), means.round(2), "Rise in %:", rise.round(1), sep="\n")
+    own = np.mean([(STILLS / file).stat().st_size for file in labels["file"]])
+    print(f"A frame takes {np.mean(sizes) / 1000:.0f} kB, {np.mean(sizes) / own:.2f} times the still's own JPEG.")
 
 
 if __name__ == "__main__":

@@ -49,8 +49,7 @@ def losses_s(recording: RecordingFolder, made: float, killed: float) -> tuple[fl
     again = recording.samples(str(output_folder(recording).relative_to(recording.folder) / layout.SAMPLES))
     last_picture = max((row.time for row, _ in recording.pictures()), default=made)
     both = min(len(live), (again["time"] <= last_picture).sum())
-    columns = live.columns if recording.manifest.video == "kept" else ["time", "frame"]
-    if not live[columns].head(both).equals(again[columns].head(both)):
+    if not live.head(both).equals(again.head(both)):
         sys.exit(f"The replay of {recording.folder.name} differs from its live samples.")
     process_recording(recording)
     return killed - last_picture, killed - max(live["time"], default=made)

@@ -1,0 +1,1 @@
+"""Cameras and video files as timed frames. `camera.open_source` opens either."""

@@ -1,4 +1,7 @@
-"""The one decoder, for live work and reprocessing: two decoders differ enough to move the gaze."""
+"""Turn packets into pictures and images.
+
+Live work and reprocessing share this one decoder, because two decoders differ enough to move the gaze.
+"""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -16,6 +19,7 @@ from rtgaze.core.errors import RtgazeError
 
 MILLISECOND = Fraction(1, 1000)
 BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")  # what a blank frame shows
+JPEG_QUALITY = 90
 MAX_PIXELS = 4096 * 4096  # of a frame
 LIMIT = {"max_pixels": str(MAX_PIXELS)}  # a small file can hold frames that fill the memory
 # Before version 19, PyAV must be told to accept a file whose tags are not UTF-8.
@@ -23,6 +27,7 @@ ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.
 
 
 def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
+    """Open a video file, and return it with its first video stream. Raises `RtgazeError` if it has none."""
     remedy = "Give a video file that an ordinary player can show."
     if not path.is_file():
         raise RtgazeError(f"There is no file {path}. {remedy}")
@@ -42,7 +47,7 @@ def open_video(path: Path) -> tuple[InputContainer, av.VideoStream]:
 
 
 def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFrame]:
-    """The packet's frames; None flushes the decoder. A damaged packet is a gap, not the end."""
+    """Return the pictures that a packet completes, and none if it is damaged. A packet of None flushes the decoder."""
     try:
         return stream.codec_context.decode(packet)
     except MemoryError:
@@ -52,15 +57,38 @@ def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFra
 
 
 def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
-    """Every packet that holds data. A file that was cut short ends where its data does."""
+    """Yield every packet that holds data. A file that was cut short ends where its data does."""
     try:
         yield from (packet for packet in container.demux(stream) if packet.size)
     except (av.InvalidDataError, av.EOFError):
         return
 
 
+class JpegCoder:
+    """Compresses pictures that cannot be recorded as they came, such as a camera's raw frames."""
+
+    def __init__(self) -> None:
+        self._reformatter, self._decoder = VideoReformatter(), av.CodecContext.create("mjpeg", "r")
+        self._decoder.thread_count = 1
+
+    def __call__(self, picture: av.VideoFrame) -> tuple[av.Packet, av.VideoFrame]:
+        """Return a JPEG of the picture, and what that JPEG decodes to."""
+        image = self._reformatter.reformat(picture, format="bgr24", threads=1).to_ndarray()
+        jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
+        packet = av.Packet(len(jpeg))  # with the padding that a decoder needs
+        packet.update(jpeg)
+        return packet, self._decoder.decode(packet)[0]
+
+    @staticmethod
+    def timed(jpeg: av.Packet, pts_ms: int) -> av.Packet:
+        """Give a JPEG's packet its place in the recorded video, and return it."""
+        jpeg.pts = jpeg.dts = pts_ms
+        jpeg.duration, jpeg.time_base, jpeg.is_keyframe = 0, MILLISECOND, True
+        return jpeg
+
+
 class ImageMaker:
-    """Decoded frames to upright, unmirrored BGR images. It keeps FFmpeg's converter, which is slow to set up.
+    """Turns decoded pictures into upright, unmirrored BGR images. It keeps FFmpeg's converter, which is slow to make.
 
     A frame of another size than the source's is scaled to it. One of another shape comes out black: it shows
     another part of the room, for which no calibration holds.
@@ -81,4 +109,5 @@ class ImageMaker:
 
 
 def same_shape(size_px: tuple[int, ...], other_px: tuple[int, ...]) -> bool:
+    """Return whether two sizes have the same ratio of width to height, to within 2%."""
     return abs(size_px[0] * other_px[1] / (size_px[1] * other_px[0]) - 1) < 0.02

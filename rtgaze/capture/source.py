@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple, Protocol
 import av
 from pydantic import BaseModel, Field
 
-# Codecs whose packets a Matroska file can hold as they came.
-KEEPABLE_CODECS = {"mjpeg", "h264", "hevc", "vp8", "vp9", "av1", "mpeg4", "ffv1"}
 LONGEST_DELAY_MS = 300  # beyond it, a client would take fresh samples for stale ones
+
+OnPacket = Callable[[av.Packet], None]
 
 
 class Delay(BaseModel, frozen=True):
@@ -26,7 +26,7 @@ class Delay(BaseModel, frozen=True):
 
 
 class SourceInfo(BaseModel, frozen=True):
-    """The mode that was delivered, which need not be the one requested."""
+    """The mode that a source delivers, which need not be the one that was asked for."""
 
     kind: Literal["camera", "file"]
     name: str
@@ -42,11 +42,13 @@ class SourceInfo(BaseModel, frozen=True):
 
     @property
     def delay_s(self) -> float:
-        """Add it to a frame's time to get the uncorrected one."""
+        """The delay that was subtracted. Add it to a frame's time to get the uncorrected one."""
         return self.delay.ms / 1000 if self.delay else 0.0
 
 
 class Frame(NamedTuple):
+    """A decoded picture, with its time on LSL's clock."""
+
     number: int  # from 0, in presentation order
     time: float
     pts_ms: int  # its place in the recorded video
@@ -55,15 +57,27 @@ class Frame(NamedTuple):
 
 
 class Source(Protocol):
+    """A camera or a video file.
+
+    Attributes:
+        info: The mode that it delivers.
+        identity: The same for the same camera or file in every run.
+        keepable: Whether its own packets can be recorded. If not, `frames` makes a JPEG of each picture.
+    """
+
     info: SourceInfo
-    identity: str  # the same for the same camera or file, run after run
-    stream: av.VideoStream
+    identity: str
+    keepable: bool
 
-    @property
-    def keepable(self) -> bool:
-        """Whether the packets can be recorded as they came."""
+    def frames(self, start_time: float, stop: Event, on_packet: OnPacket | None = None) -> Iterator[Frame]:
+        """Yield frames as they come due, until `stop` is set or a file ends.
 
-    def frames(self, start_time: float, stop: Event, on_packet: Callable[[av.Packet], None]) -> Iterator[Frame]:
-        """Frames as they come due, until `stop` is set. Each packet, timed in ms, precedes its frame."""
+        Args:
+            start_time: The time, on LSL's clock, at which the recorded video begins.
+            stop: Set it to end.
+            on_packet: Is given each packet to be recorded, timed in ms, before its frame. The frames are then exactly
+                what these packets decode to, so that a replay sees the very pixels that were tracked.
+        """
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Free the camera or the file."""

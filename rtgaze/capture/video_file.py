@@ -1,6 +1,6 @@
 """A video file as timestamped frames, played at its own pace or read at full speed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import chain
 from pathlib import Path
@@ -9,16 +9,25 @@ from threading import Event
 import av
 from pylsl import local_clock
 
-from rtgaze.capture.decode import MILLISECOND, decode, open_video, packets
-from rtgaze.capture.source import KEEPABLE_CODECS, Frame, SourceInfo
+from rtgaze.capture.decode import MILLISECOND, JpegCoder, decode, open_video, packets
+from rtgaze.capture.source import Frame, OnPacket, SourceInfo
 from rtgaze.core.errors import RtgazeError
 
+KEEPABLE_CODECS = {"mjpeg", "h264", "hevc", "vp8", "vp9", "av1", "mpeg4", "ffv1"}  # Matroska holds them as they are
 RATE_FROM_FRAMES = 60
 REORDERED = 16  # the most packets that can come ahead of an earlier frame's
 
 
 class VideoFile:
-    """Times come from the container's timestamps: the declared rate is often wrong."""
+    """A `Source` for a video file. Times come from its timestamps, since the declared rate is often wrong.
+
+    Args:
+        path: The file.
+        paced: Whether each frame waits until it is due, as a camera's would.
+
+    Raises:
+        RtgazeError: The file is no video, or has no timestamps.
+    """
 
     def __init__(self, path: Path, paced: bool = True) -> None:
         self.identity = str(path.resolve())
@@ -49,13 +58,13 @@ class VideoFile:
         self,
         start_time: float = 0.0,
         stop: Event | None = None,
-        on_packet: Callable[[av.Packet], None] = lambda packet: None,
+        on_packet: OnPacket | None = None,
     ) -> Iterator[Frame]:
-        """The first frame is stamped `start_time`.
+        """Yield frames as `Source.frames` says. The first is stamped `start_time`.
 
-        `blank` marks those that the decoder painted over, and those that lean on them up to the next keyframe.
+        A frame is `blank` if it is damaged, or follows a damaged one before the next keyframe.
         """
-        stop = stop or Event()
+        stop, to_jpeg = stop or Event(), JpegCoder()
         number, last_ms, origin, last_s, damaged = 0, -1, None, 0.0, False
         unclaimed_pts: list[int] = []
         for packet in chain(packets(self._container, self.stream), [None]):
@@ -70,7 +79,8 @@ class VideoFile:
                 packet.pts = self._to_ms(packet.pts - origin)
                 packet.dts = None if packet.dts is None else self._to_ms(packet.dts - origin)
                 packet.duration, packet.time_base = self._to_ms(packet.duration or 0), MILLISECOND
-                on_packet(packet)
+                if on_packet and self.keepable:
+                    on_packet(packet)
             for picture in pictures:
                 pts = heappop(unclaimed_pts) if unclaimed_pts else picture.pts
                 if pts is None or (pts_ms := self._to_ms(pts - (origin or 0))) <= last_ms:
@@ -80,6 +90,9 @@ class VideoFile:
                 last_s = (pts - self._first_pts) * self._tick_s
                 damaged = picture.is_corrupt or (damaged and not picture.key_frame)
                 self._damaged += damaged
+                if on_packet and not self.keepable:
+                    jpeg, picture = to_jpeg(picture)
+                    on_packet(JpegCoder.timed(jpeg, pts_ms))
                 yield Frame(number, start_time + last_s, pts_ms, picture, damaged)
                 number, last_ms = number + 1, pts_ms
         self.cut_short = self._shortfall(last_s)
@@ -91,7 +104,7 @@ class VideoFile:
         return [fault for fault in (damage, self.cut_short) if fault]
 
     def _shortfall(self, last_s: float) -> str | None:
-        """Says so, if the last frame came well before the end that the header gives."""
+        """A sentence for the user, if the last frame came well before the end that the header gives."""
         if "mp4" in self._container.format.name:  # the picture's own, as the sound may go on for longer
             whole_s = (self.stream.duration or 0) * self._tick_s
         else:  # Matroska counts from 0, and not from the first frame
@@ -99,6 +112,7 @@ class VideoFile:
         return f"The video is cut short, at {last_s:.1f} of its {whole_s:.1f} s." if whole_s > last_s + 1 else None
 
     def close(self) -> None:
+        """Close the file."""
         self._container.close()
 
     def _to_ms(self, ticks: int) -> int:

@@ -8,9 +8,7 @@ from datetime import date
 
 import numpy as np
 
-from rtgaze.capture.delays import delays_path, describe_delay, recall_delay, remember_delay
-from rtgaze.capture.light_delay import estimate_delay
-from rtgaze.capture.light_meter import LightMeter
+from rtgaze.capture.delays import LightMeter, delays_path, describe_delay, estimate_delay, remember_delay
 from rtgaze.capture.source import Delay, Source
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
@@ -23,7 +21,11 @@ SLOW = 0.75  # of the declared rate: automatic exposure has then changed the mod
 
 
 def measure_delay(source: Source, display: int, say: Callable[[str], None]) -> None:
-    """Closes the source, whose times must be uncorrected."""
+    """Flash the monitor with the number `display`, store the camera's delay, and close the camera.
+
+    Raises:
+        RtgazeError: The source is a file, the user left, or the result is doubtful. Nothing is stored then.
+    """
     info = source.info
     sys.setswitchinterval(0.0005)  # as in the tracker, so that frames are stamped as promptly
     with ExitStack() as cleanup:
@@ -31,7 +33,6 @@ def measure_delay(source: Source, display: int, say: Callable[[str], None]) -> N
             undo.callback(source.close)
             if info.kind != "camera":
                 raise RtgazeError("--flash needs a camera, as a video file cannot see the screen. Change --source.")
-            before = recall_delay(source)
             say(WARNING)
             window = cleanup.enter_context(Window(display))
             undo.pop_all()
@@ -49,7 +50,7 @@ def measure_delay(source: Source, display: int, say: Callable[[str], None]) -> N
     delay = Delay(ms=ms, uncertainty_ms=uncertainty_ms, measured=date.today(), display=f"display {display}, {screen}")
     remember_delay(source, delay)
     say(f"{info.name}: {info.width_px}x{info.height_px}, {info.fps:g} Hz, {info.codec}. {describe_delay(delay)}")
-    say(f"It is kept in {delays_path()}{f', in place of {before}' if before else ''}.")
+    say(f"It is kept in {delays_path()}{f', in place of {info.delay}' if info.delay else ''}.")
     say("It holds the display's lag too: gaze is now timed right against flips, and early by that lag against EEG.")
     if info.exposure_ms is None:
         say("The exposure is automatic, so the delay will vary with the light. A fixed --exposure prevents that.")

@@ -5,14 +5,25 @@ import sys
 from pathlib import Path
 from threading import Timer
 
-from rtgaze.capture.open_source import open_source
+from rtgaze.capture.camera import open_source
 from rtgaze.capture.source import Source
+from rtgaze.core.screen import size_px
 
 PATIENCE_S = 60.0  # long enough to answer the system's request for permission
 
 
-def open_or_exit(source: str, size_px: tuple[int, int], fps: float, exposure_ms: float | None) -> Source:
-    """It ends the process, since not even Ctrl-C interrupts the driver's read. Nothing has been recorded by then."""
+def open_or_exit(
+    source: str,
+    camera_size: str | None,
+    fps: float | None,
+    exposure_ms: float | None,
+    calibrated_px: tuple[int, int] | None = None,
+) -> Source:
+    """Call `open_source` with the command's options, and end the process if a camera sends no first frame.
+
+    Not even Ctrl-C interrupts a driver's read, so an error cannot be raised. Nothing has been recorded by then.
+    """
+    asked_px = None if camera_size is None else size_px(camera_size, "--camera-size")
 
     def give_up() -> None:
         message = f"Camera {source} sent no frame in {PATIENCE_S:g} s. Allow camera access, or plug it in again."
@@ -23,6 +34,6 @@ def open_or_exit(source: str, size_px: tuple[int, int], fps: float, exposure_ms:
     if not Path(source).is_fifo():  # a pipe's sender may come at any time
         timer.start()
     try:
-        return open_source(source, size_px, fps, exposure_ms)
+        return open_source(source, asked_px, fps, exposure_ms, calibrated_px)
     finally:
         timer.cancel()

@@ -13,8 +13,8 @@ from typer import Option
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import BlinkSignal, Device, FaceChoice, Mapping
 
-CameraSize = Annotated[str, Option(metavar="WxH", help="The frame size to ask the camera for.")]
-Fps = Annotated[float, Option(min=1, max=240, help="The frame rate to ask the camera for.")]
+CameraSize = Annotated[str | None, Option(metavar="WxH", help="The frame size to ask for; by default 1280x720.")]
+Fps = Annotated[float | None, Option(min=1, max=240, help="The frame rate to ask for; by default 30.")]
 Exposure = Annotated[float | None, Option(min=0.1, max=1000, metavar="MS", help="A fixed exposure.")]
 BLINKS_HELP = "Find blinks by the eye network or the eye aspect ratio. A blink model sets probability itself."
 EVENTS_HELP = "What finds fixations, saccades and blinks."
@@ -43,8 +43,8 @@ class LiveOptions:
     display: Annotated[int, Option(min=0, metavar="N", help="The monitor for the set-up, from 0.")] = 0
     background: Annotated[str | None, Option(metavar="RRGGBB", help="The set-up's background colour.")] = None
     texts: Annotated[Path | None, Option(metavar="FILE", help="The set-up's words; see `rtgaze texts`.")] = None
-    camera_size: CameraSize = "640x480"
-    fps: Fps = 30
+    camera_size: CameraSize = None
+    fps: Fps = None
     exposure: Exposure = None
     face: Annotated[FaceChoice, Option(help="Whom to follow of several; sides as in the unmirrored image.")] = "largest"
     blinks: Annotated[BlinkSignal, Option(help=BLINKS_HELP)] = "network"

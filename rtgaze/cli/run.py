@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from pylsl import local_clock
 
 from rtgaze.calibration.calibration import Calibration
-from rtgaze.capture.corrected import with_stored_delay
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.opening import open_or_exit
@@ -23,7 +22,7 @@ from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.status import StatusLine
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import require_unused
-from rtgaze.core.screen import Screen, screen_from, size_px
+from rtgaze.core.screen import Screen, screen_from
 from rtgaze.core.settings import Settings
 from rtgaze.core.targets import read_targets
 from rtgaze.live.lsl_scope import Scope, configure_lsl
@@ -81,8 +80,9 @@ def open_inputs(options: LiveOptions, recording: RecordingPlan | None) -> Inputs
         require_unused(recording.folder)
     load_model(options.model, options.device)  # a wrong one is said before the camera is opened
     calibration = Calibration.load(options.calibration) if options.calibration else None
-    source = open_or_exit(options.source, size_px(options.camera_size, "--camera-size"), options.fps, options.exposure)
-    return Inputs(with_stored_delay(source), calibration, scope)
+    calibrated_px = calibration.image_size if calibration else None
+    source = open_or_exit(options.source, options.camera_size, options.fps, options.exposure, calibrated_px)
+    return Inputs(source, calibration, scope)
 
 
 def make_tracker(

@@ -7,6 +7,7 @@ from pylsl import local_clock
 from rich.live import Live
 from rich.text import Text
 
+from rtgaze.capture.camera import Camera
 from rtgaze.capture.delays import describe_delay
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
@@ -41,8 +42,8 @@ class StatusLine:
             f"{info.name}: {info.width_px}x{info.height_px}, {info.fps:g} Hz, {info.codec}. "
             f"LSL stream 'rtgaze' {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
         )
-        if info.kind == "camera":
-            self._console.print(describe_delay(info.delay))
+        if isinstance(camera := self._tracker.source, Camera):
+            self._console.print(f"{camera.mode_note} {describe_delay(info.delay)}".lstrip())
         return self
 
     def say(self, text: str) -> None:

@@ -17,6 +17,7 @@ TrackerEvent = Literal[
     "segment",
     "gap",
     "camera rate",
+    "camera clock",
     "sleep",
     "other faces seen",
     "new participant",

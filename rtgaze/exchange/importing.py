@@ -33,7 +33,7 @@ from rtgaze.recording.folder import MAX_HOURS, RecordingFolder
 from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, Imported, Labels, Manifest, MarkerRow, Summary, TargetRow
 from rtgaze.recording.tables import TableWriter
-from rtgaze.recording.video import VideoWriter
+from rtgaze.recording.video import copy_video
 from rtgaze.vision.estimator import model_hashes, model_id
 
 LOG_STREAM = "imported"  # the `stream` of an imported marker
@@ -262,14 +262,12 @@ def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest,
     sizes: Counter[tuple[int, ...]] = Counter()
     last_s = 0.0
     with (
-        closing(VideoWriter(folder / layout.VIDEO, source)) as video,
+        closing(copy_video(source, folder / layout.VIDEO)) as copied,
         closing(TableWriter(folder / layout.FRAMES, FrameRow._fields, flush_rows=False)) as table,
     ):
-        for frame in source.frames(on_packet=video.write_packet if source.keepable else lambda _: None):
+        for frame in copied:
             if frame.time > 3600 * MAX_HOURS:
                 raise RtgazeError(f"The timestamps of {job.video} span over {MAX_HOURS} hours. Cut it into parts.")
-            if not source.keepable:
-                video.write_frame(frame)
             last_s = frame.time
             table.write(FrameRow(frame.number, last_s, frame.pts_ms, blank=int(frame.blank), uncorrected_time=last_s))
             sizes[(frame.picture.width, frame.picture.height)[:: -1 if source.info.rotation_deg % 180 else 1]] += 1

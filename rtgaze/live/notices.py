@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rtgaze.capture.health import Cause, GapEnd, GapStart, RateChange, Report
+from rtgaze.capture.camera import Cause, GapEnd, GapStart, RateChange, Report, WrongStamps
 from rtgaze.client.protocol import CameraState, Notice
 from rtgaze.core.markers import tracker_marker
 
@@ -10,7 +10,6 @@ CAUSES: dict[Cause, str] = {
     "unplugged": "The camera is gone. Plug it in again",
     "silent": "The camera sends no frames. Check its cable",
     "frozen": "The camera sends the same picture again and again. Check its cable",
-    "untimed": "The camera's time stamps are wrong. Plug it in again",
     "paused": "The tracker was held up, or the computer slept",
 }
 
@@ -52,6 +51,9 @@ class Notices:
             if report.slow:
                 text = f"The camera delivers only {report.rate_hz:.0f} Hz. Add light, or set `exposure=`."
                 standing["slow"] = marker, report.time
+        elif isinstance(report, WrongStamps):
+            marker = tracker_marker("camera clock")
+            text = "The camera gave a wrong time stamp. Such frames are timed by their arrival, which is less exact."
         else:
             marker = tracker_marker("sleep", uncounted_s=round(report.uncounted_s, 3))
             text = f"The computer slept for {report.uncounted_s:.0f} s, which LSL's clock leaves out."

@@ -7,7 +7,6 @@ import numpy as np
 import pylsl
 from pylsl import local_clock
 
-from rtgaze.capture.corrected import Corrected
 from rtgaze.capture.source import Source
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.sample import Sample
@@ -18,6 +17,8 @@ WARM_UP = 3  # samples, which pay for the networks' first run
 
 
 class Delivery(NamedTuple):
+    """What came through the tracker to an inlet."""
+
     fps: float
     longest_gap_ms: float
     face_share: float
@@ -27,10 +28,15 @@ class Delivery(NamedTuple):
 
 
 def probe(source: Source, duration_s: float = 3.0) -> Delivery:
-    """Closes the source, and stores nothing. Call `isolate_lsl` first, so that no other program lists the streams."""
-    trial = Corrected(source, source.info.delay)
-    trial.identity = uuid.uuid4().hex  # or an inlet that waits for this camera's tracker would reconnect to ours
-    tracker = Tracker(trial, scope="trial")
+    """Track an open source for `duration_s`, and return what it delivered. Nothing is stored, and it is then closed.
+
+    Call `isolate_lsl` first, so that no other program lists the streams.
+
+    Raises:
+        RtgazeError: The source stopped or gave too few frames, or an inlet could not reach the stream.
+    """
+    source.identity = uuid.uuid4().hex  # or an inlet that waits for this camera's tracker would reconnect to ours
+    tracker = Tracker(source, scope="trial")
     rows: list[tuple[float, float, float, float]] = []
     with tracker:
         inlet = _open_inlet(tracker.source_id)
@@ -45,7 +51,7 @@ def probe(source: Source, duration_s: float = 3.0) -> Delivery:
     if tracker.status().gaps:  # blank frames then stand in, at a rate that is not the camera's
         raise RtgazeError(f"{source.info.name} stopped sending new frames. Check its cable, and try again.")
     if len(rows) < 2:
-        raise RtgazeError(f"{source.info.name} gave too few frames to measure. Try another --source.")
+        raise RtgazeError(f"{source.info.name} gave too few frames to measure. Try another `source=`.")
     times_s, frames, faces, ages_s = np.array(rows).T
     ages_ms = 1000 * ages_s[min(WARM_UP, len(rows) - 1) :]
     return Delivery(

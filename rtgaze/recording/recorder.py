@@ -26,7 +26,6 @@ from rtgaze.recording.tables import TableWriter
 from rtgaze.recording.video import VideoWriter
 
 BACKLOG = 2000  # writes: about half a minute of a stalled disk
-BACKLOG_BYTES = 1e9  # of frames that wait to be encoded
 HELD_S = 2.0  # Windows cannot replace a file while another program, such as a virus scanner, has it open
 BYTES_PER_PIXEL = 0.18  # a webcam's MJPEG
 NEEDED_MINUTES = 10
@@ -60,15 +59,13 @@ class Recorder:
                 self._video = files.enter_context(closing(VideoWriter(folder / layout.VIDEO, source)))
             self._save_manifest()  # last, since it is what makes the folder a recording
             self._files = files.pop_all()
-        self._writes = Writes(folder, _backlog(manifest), on_fault)
+        self._writes = Writes(folder, BACKLOG, on_fault)
 
     def add_frame(self, frame: Frame, packets: Sequence[av.Packet]) -> None:
         """Each frame in order, with the packets that it needs beyond those given before."""
         if self._first_frame is None:
             self._first_frame = frame.number
-        if self._manifest.video == "encoded":
-            self._later(self._video.write_frame, frame)
-        elif self._manifest.video == "kept":
+        if self._manifest.video != "none":
             self._later(self._write_packets, packets)
 
     def add_outcome(self, row: FrameRow, sample: Sample | None) -> None:
@@ -143,11 +140,6 @@ class Recorder:
     def _save_manifest(self, **changes: Any) -> None:
         self._manifest = self._manifest.model_copy(update=changes)
         self._manifest.save(self.folder)
-
-
-def _backlog(manifest: Manifest) -> int:
-    frame_bytes = 2 * manifest.camera.width_px * manifest.camera.height_px
-    return min(BACKLOG, round(2 * BACKLOG_BYTES / frame_bytes)) if manifest.video == "encoded" else BACKLOG
 
 
 def _needed_bytes(manifest: Manifest, source: Source) -> float:

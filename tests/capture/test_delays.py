@@ -1,18 +1,23 @@
+import json
+from contextlib import closing
 from datetime import date
+from itertools import takewhile
+from threading import Event
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from pylsl import local_clock
 from typer.testing import CliRunner
 
 from rtgaze.capture import delays
-from rtgaze.capture.corrected import Corrected, with_stored_delay
-from rtgaze.capture.health import GapStart
+from rtgaze.capture.camera import GapStart, open_source
 from rtgaze.capture.source import Delay, SourceInfo
-from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.main import app
 from rtgaze.core.errors import RtgazeError
 from rtgaze.report.methods import describe_timing
+from tools.simulate.clips import wait_until
+from tools.simulate.posed_camera import PosedCamera
 
 INFO = SourceInfo(kind="camera", name="C920", width_px=640, height_px=480, fps=30, codec="mjpeg", timestamps="driver")
 DELAY = Delay(ms=84, uncertainty_ms=2, measured=date(2026, 5, 1), display="display 0")
@@ -52,16 +57,31 @@ def test_a_damaged_store_stops_a_camera_but_not_a_file(path, short_clip, old, ne
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(RtgazeError, match=r"delays\.json are damaged\. Delete that file"):
         delays.recall_delay(camera())
-    file = VideoFile(short_clip)
-    assert with_stored_delay(file) is file
-    file.close()
+    with closing(open_source(str(short_clip))) as file:
+        assert file.info.delay is None
 
 
-def test_a_gap_is_reported_at_the_corrected_time():
-    source, told = camera(), []
-    source.report_to = lambda listener: listener(GapStart(10.0, "silent"))
-    Corrected(source, DELAY).report_to(told.append)
-    assert told == [GapStart(pytest.approx(9.916), "silent")]
+def test_a_gap_is_reported_beside_the_corrected_time_of_its_last_frame(tmp_path):
+    with PosedCamera(tmp_path / "camera") as posed:
+        with closing(open_source(str(posed.path))) as source:
+            delays.remember_delay(source, DELAY)
+        wait_until(lambda: not posed.in_use.is_set())
+        with closing(open_source(str(posed.path))) as source:
+            source.report_to((told := []).append)
+            for frame in takewhile(lambda frame: not frame.blank, source.frames(local_clock(), Event())):
+                last, age_s, posed.silent = frame, local_clock() - frame.time, True
+    assert told[-1] == GapStart(last.time, "silent")
+    assert age_s > 0.084
+
+
+@pytest.mark.parametrize("name", ["HD Webcam", "HD Webcam  [uid:0x1100002ca31020] [serial:6SH12]"])
+def test_a_delay_that_the_first_version_stored_on_a_mac_is_found_by_the_cameras_name(path, name):
+    mode = {"identity": "1", "name": name, "width_px": 640, "height_px": 480, "fps": 30.0, "codec": "rawvideo"}
+    mode |= {"exposure_ms": None, "timestamps": "arrival"}
+    delay = {"ms": 84.0, "uncertainty_ms": 2.0, "measured": "2026-05-01", "display": "display 0"}
+    path.write_text(json.dumps([{"mode": mode, "delay": delay}]))
+    assert delays.recall_delay(camera("HD Webcam", name="HD Webcam", codec="rawvideo", timestamps="arrival")) == DELAY
+    assert "6SH12" not in str(delays.stored_delays()[0])
 
 
 def test_a_file_cannot_be_flashed(short_clip):

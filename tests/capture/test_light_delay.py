@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rtgaze.capture.light_delay import estimate_delay
+from rtgaze.capture.delays import estimate_delay
 from rtgaze.core.errors import RtgazeError
 from tools.simulate.delayed_camera import CAMERAS, Simulated, film
 

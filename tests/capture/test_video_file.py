@@ -43,7 +43,7 @@ def test_every_frame_is_recorded_in_order_and_replays(tmp_path, monkeypatch, nam
     recording, replayed = record_and_replay(video, tmp_path / "out", monkeypatch)
     assert recording.manifest.video == how
     np.testing.assert_allclose(np.diff(recording.frames()["time"]), np.full(13, 1 / 30), atol=1e-3)
-    np.testing.assert_allclose(replayed["gaze_yaw"], recording.samples()["gaze_yaw"], atol=1e-9 if how == "kept" else 2)
+    np.testing.assert_allclose(replayed["gaze_yaw"], recording.samples()["gaze_yaw"], atol=1e-9)
 
 
 def remux(source, path, shift_ticks=0, rotation_deg=0):

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import rtgaze
 from rtgaze.capture.delays import stored_delays
+from rtgaze.cli.doctor import SUMMARY
 from rtgaze.cli.main import app
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
@@ -23,8 +24,8 @@ DELAY_MS = 150
 TOLERANCE_MS = 25  # for a busy machine
 # Fewer flashes than a lab gets, and so a wider limit.
 BRIEF = (
-    "from rtgaze.procedures import flash; from rtgaze.capture import light_delay; from rtgaze.cli.main import main; "
-    f"flash.FLASHES, flash.HOLD_S = 6, (0.3, 0.4); light_delay.MOST_UNCERTAINTY_MS = {2 * TOLERANCE_MS}; main()"
+    "from rtgaze.procedures import flash; from rtgaze.capture import delays; from rtgaze.cli.main import main; "
+    f"flash.FLASHES, flash.HOLD_S = 6, (0.3, 0.4); delays.MOST_UNCERTAINTY_MS = {2 * TOLERANCE_MS}; main()"
 )
 
 
@@ -134,7 +135,10 @@ def test_doctor_gives_the_latency_apart_from_the_delay_and_shows_no_stream_to_ot
     own_ms, whole_ms = (float(re.search(rf"{start} to inlet: median (\S+)", said)[1]) for start in ("capture", "flip"))
     assert 0 < own_ms < measured[0].ms
     assert whole_ms == pytest.approx(own_ms + measured[0].ms, abs=1)
-    assert f"1. {stored_delays()[0]}" in said
+    listing, summary = said.split(SUMMARY)
+    assert f"1. {stored_delays()[0]}" in listing
+    assert "Python 3." in summary
+    assert not re.search(r"[/\\]", summary)
 
 
 def test_escape_stores_nothing(camera, display, measured):

@@ -19,7 +19,7 @@ import pytest
 import rtgaze
 from rtgaze import RtgazeError
 from rtgaze.calibration.history import standing
-from rtgaze.capture.open_source import open_source
+from rtgaze.capture.camera import open_source
 from rtgaze.client import protocol
 from rtgaze.core.sample import Sample
 from rtgaze.live import tracker as tracker_module

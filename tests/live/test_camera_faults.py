@@ -17,10 +17,9 @@ from pylsl import local_clock
 
 from rtgaze import Calibration, RtgazeError
 from rtgaze.capture import camera as camera_module
-from rtgaze.capture import connection, health
-from rtgaze.capture.camera import Camera
-from rtgaze.capture.open_source import open_source
-from rtgaze.capture.pipe import connect_pipe
+from rtgaze.capture import connection
+from rtgaze.capture.camera import Camera, open_source
+from rtgaze.capture.connection import connect_pipe
 from rtgaze.client.protocol import Notice
 from rtgaze.core.sample import Sample
 from rtgaze.live.tracker import RecordingPlan, Tracker
@@ -110,7 +109,7 @@ def test_an_unplugged_camera_carries_on_in_the_same_recording_and_stream(camera,
     assert_replays(recording)
 
 
-def test_a_recording_of_raw_frames_can_begin_while_the_camera_is_away(camera, tmp_path):
+def test_a_recording_of_raw_frames_can_begin_while_the_camera_is_away_and_replays_exactly(camera, tmp_path):
     camera.raw = True
     with Listening(open_source(str(camera.path))) as running:
         camera.plugged.clear()
@@ -121,11 +120,9 @@ def test_a_recording_of_raw_frames_can_begin_while_the_camera_is_away(camera, tm
         see_faces(running)
     recording = RecordingFolder(tmp_path / "out")
     assert (recording.manifest.video, recording.manifest.camera.timestamps) == ("encoded", "arrival")
-    assert clips.process(recording, replay=True).frames_missing == 0
-    live, again = recording.samples(), pd.read_csv(output_folder(recording) / "samples.csv")
-    assert live["face"].iloc[[0, -1]].tolist() == [0, 1]
+    assert recording.samples()["face"].iloc[[0, -1]].tolist() == [0, 1]
     assert marked(recording).query("event == 'gap'")["state"].tolist()[:2] == ["start", "stop"]
-    np.testing.assert_allclose(again["gaze_yaw"], live["gaze_yaw"], atol=2)
+    assert_replays(recording)
 
 
 def test_a_camera_that_comes_back_in_another_mode_ends_the_run_whole(camera, tmp_path):
@@ -137,7 +134,7 @@ def test_a_camera_that_comes_back_in_another_mode_ends_the_run_whole(camera, tmp
             camera.plugged.set()
             assert running.wait(30)
 
-    with pytest.raises(RtgazeError, match=r"came back as 320x240 mjpeg at 30 Hz .* not 640x480"):
+    with pytest.raises(RtgazeError, match=r"came back as 320x240 mjpeg at 30 Hz, not 640x480"):
         swap()
     assert "came back as" in RecordingFolder(tmp_path / "out").manifest.summary.fault
     assert_replays(RecordingFolder(tmp_path / "out"))
@@ -172,7 +169,7 @@ def test_a_covered_lens_is_no_frozen_camera(camera, tmp_path):
 
 
 def test_a_halved_rate_is_told_and_noted_though_the_driver_pads_it(camera, tmp_path, monkeypatch):
-    monkeypatch.setattr(health, "RATE_OVER_S", 0.6)
+    monkeypatch.setattr(camera_module, "RATE_OVER_S", 0.6)
     camera.copies = 2
     with recording_from(camera) as running:
         hear(running, "The camera delivers only")
@@ -180,20 +177,21 @@ def test_a_halved_rate_is_told_and_noted_though_the_driver_pads_it(camera, tmp_p
     assert marked(RecordingFolder(tmp_path / "out")).query("event == 'camera rate'")["rate_hz"].iloc[0] < 18
 
 
-def test_a_driver_whose_stamps_jump_gives_a_gap_and_no_wrong_time(camera, tmp_path, monkeypatch):
+def test_a_driver_whose_stamps_jump_goes_on_with_arrival_times(camera, tmp_path, monkeypatch):
     monkeypatch.setattr(connection, "STAMPING_INPUT", "nut")
     camera.clock = local_clock
     with recording_from(camera) as running:
         camera.clock = lambda: local_clock() + 3600
-        hear(running, "time stamps are wrong")
-        camera.clock = local_clock
-        camera.plugged.clear()  # NUT cannot carry the step back
+        hear(running, "a wrong time stamp")
+        see_faces(running)
+        camera.plugged.clear()
         wait_until(lambda: not camera.in_use.is_set())
-        camera.plugged.set()
+        camera.plugged.set()  # with its clock still wrong
+        hear(running, "Frames are back")
         see_faces(running)
     recording = RecordingFolder(tmp_path / "out")
-    assert recording.manifest.camera.timestamps == "driver"
-    assert_gap(recording, "untimed")
+    assert (recording.manifest.camera.timestamps, recording.manifest.summary.fault) == ("driver", None)
+    assert marked(recording)["event"].tolist().count("camera clock") == 1
     assert recording.frames()["time"].max() < local_clock()
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import numpy as np
 import pylsl
 
-from rtgaze.capture.open_source import open_source
+from rtgaze.capture.camera import open_source
 from rtgaze.core.sample import Sample
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import output_folder
