@@ -196,6 +196,7 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
 def check_tables(source: Source) -> dict[str, pd.DataFrame]:
     """Return the tables `checks` and `validation_targets`."""
     checks = pd.DataFrame([check.model_dump(exclude={"targets"}) for check in source.checks], columns=CHECK_COLUMNS)
+    checks = checks.rename(columns={"participant": "person"})  # a count within the recording, and not its label
     targets = [
         (check.block, *target.target_px, *(target.gaze_px or (math.nan,) * 2), target.error_deg)
         for check in standing(source.checks, "validation")
