@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.ndimage import label, maximum
 
 from rtgaze.core.settings import BlinkSignal
+from rtgaze.events.change_points import segment_ends
 
 PENALTY_AT_30_HZ = 0.8  # the paper's
 MIN_SEGMENT_S = 2 / 30  # likewise
@@ -49,16 +50,13 @@ def find_blinks(time_s: np.ndarray, openness: np.ndarray) -> pd.DataFrame:
 
 
 def _in_part(time_s: np.ndarray, openness: np.ndarray) -> list[tuple[float, float]]:
-    from ruptures import KernelCPD  # only now, as it takes half a second
-
     if len(time_s) < 10 or (open_level := np.quantile(openness, OPEN_QUANTILE)) <= 0:
         return []
     closure = 1 - openness / open_level
     period_s = float(np.median(np.diff(time_s)))
     min_size = int(np.clip(round(MIN_SEGMENT_S / period_s), 1, len(time_s) // 2))
     # The kernel's width is the least lowering that counts. Left to the data, it would follow the noise.
-    search = KernelCPD("rbf", min_size=min_size, params={"gamma": EDGE**-2}).fit(closure)
-    ends = np.array(search.predict(pen=PENALTY_AT_30_HZ / (30 * period_s)))
+    ends = segment_ends(closure, min_size, EDGE, PENALTY_AT_30_HZ / (30 * period_s))
     sizes = np.diff(ends, prepend=0)
     levels = np.repeat(np.add.reduceat(closure, ends - sizes) / sizes, sizes)
 

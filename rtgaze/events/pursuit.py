@@ -5,6 +5,8 @@ import math
 import numpy as np
 import scipy
 
+from rtgaze.events.change_points import two_change_points
+
 MIN_SEGMENT_S = 0.1  # the paper's three frames
 # The eye needs about 0.1 s to reach the target's speed (Lisberger and Westbrook 1985), or longer if a
 # saccade interrupts it.
@@ -43,15 +45,12 @@ def pursuit_change_points(time_s: np.ndarray, points: np.ndarray) -> tuple[float
     Returns:
         The two times. Both are NaN unless the part between them is the fastest.
     """
-    from ruptures import KernelCPD  # only now, as it takes half a second
-
     even_s, smoothed = smooth(time_s, points, 1 / 3)
     speed = np.linalg.norm(np.diff(smoothed, axis=0), axis=1)
     min_size = max(2, round(MIN_SEGMENT_S / (even_s[1] - even_s[0])))
     if len(speed) < 3 * min_size:
         return math.nan, math.nan
-    # The same dynamic programme as `ruptures.Dynp`, in C.
-    onset, offset, _ = KernelCPD("rbf", min_size=min_size).fit(speed).predict(n_bkps=2)
+    onset, offset = two_change_points(speed, min_size)
     if speed[onset:offset].mean() <= max(speed[:onset].mean(), speed[offset:].mean()):
         return math.nan, math.nan
     return even_s[onset], even_s[offset]

@@ -6,6 +6,7 @@ import ruptures
 from sklearn.cluster import DBSCAN
 
 from rtgaze.events.blink_change_points import PART_S, find_blinks
+from rtgaze.events.change_points import segment_ends
 from rtgaze.events.clustering import cluster_fixations, noise_rms
 from rtgaze.events.pursuit import pursuit_change_points, smooth
 from tools.score.blink_change_points import score, tracked
@@ -31,6 +32,15 @@ def test_pursuit_change_points_are_those_of_dynp():
     speed = np.linalg.norm(np.diff(smooth(time_s, points, 1 / 3)[1], axis=0), axis=1)
     expected = ruptures.Dynp("rbf", min_size=3, jump=1).fit(speed).predict(2)[:2]
     assert pursuit_change_points(time_s, points) == pytest.approx(time_s[expected])
+
+
+@pytest.mark.parametrize("min_length", [1, 2, 4])
+def test_segments_are_those_of_ruptures(min_length):
+    rng = np.random.default_rng(min_length)
+    signal = np.repeat(rng.uniform(0, 0.3, 40), rng.integers(4, 20, 40))
+    signal += rng.normal(0, 0.015, len(signal))
+    expected = ruptures.KernelCPD("rbf", min_size=min_length, params={"gamma": 0.03**-2}).fit(signal).predict(pen=0.8)
+    assert segment_ends(signal, min_length, 0.03, 0.8).tolist() == expected
 
 
 def test_a_long_trace_has_each_blink_once_even_across_its_parts():
