@@ -20,7 +20,6 @@ REFRESH_S = 0.1
 LOG_EVERY_S = 10  # where the output is not a terminal
 VISIBILITY = {
     "machine": "is open to this computer only",
-    "hidden": "is hidden from the network, but only a firewall is sure to keep other computers out",
     "network": "is open to the network",
     "lab": "is open to the network, and announced as your lsl_api.cfg says",
 }

@@ -36,7 +36,7 @@ class Outlets:
         events = pylsl.StreamInfo(EVENT_STREAM, "GazeEvents", 1, 0, "string", f"{self.source_id}-events")
         self._events = open_outlet(events, scope)
         self._gaze = open_outlet(_gaze_header(self.source_id, source, screen, model), scope, BUFFER_S)
-        if scope in ("machine", "hidden"):
+        if scope == "machine":
             self._held.callback(DiscoveryRelay([self._gaze, self._markers, self._events]).close)
 
     def push_sample(self, sample: Sample) -> None:

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from rtgaze.live.lsl_scope import confine
+from rtgaze.live.loopback import tie_to_loopback
 from tools.simulate import clips
 
 READ_STREAMS = """
@@ -95,7 +95,7 @@ def test_other_sockets_of_the_process_are_left_alone():
     with socket.create_server(("127.0.0.2", 0)) as ours, socket.socket(type=socket.SOCK_DGRAM) as other:
         other.bind(ours.getsockname())
         port = (ours.family, ours.type, ours.getsockname()[1])
-        assert confine({port}) == {port}
+        assert tie_to_loopback({port}) == {port}
         devices = [each.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) for each in (ours, other)]
         assert devices == [b"lo\0", b""]
 
