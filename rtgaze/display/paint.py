@@ -1,4 +1,4 @@
-"""Each kind of shape as a small picture, which the window then places."""
+"""Paint each kind of shape as a small picture, which a window then places. Text may be in any script."""
 
 import math
 import unicodedata
@@ -15,10 +15,34 @@ from rtgaze.procedures.scene import Disc, Image, Line, Point, Rectangle, Shape, 
 
 OVERSAMPLING = 3  # for smooth edges
 LONGEST_LINE_PX = 4000  # a wild gaze must not ask for a picture without bounds
+PREFERRED_FONTS = ("segoeui", "helveticaneue", "notosans", "dejavusans", "arial")
+NO_SUCH_CHARACTER = "\uffff"
+# Scripts whose letters join or change places, which SDL does only when it is given their ISO 15924 code.
+SHAPED = {
+    "ARABIC": "Arab",
+    "BENGALI": "Beng",
+    "DEVANAGARI": "Deva",
+    "GUJARATI": "Gujr",
+    "GURMUKHI": "Guru",
+    "HEBREW": "Hebr",
+    "KANNADA": "Knda",
+    "KHMER": "Khmr",
+    "MALAYALAM": "Mlym",
+    "MYANMAR": "Mymr",
+    "SINHALA": "Sinh",
+    "TAMIL": "Taml",
+    "TELUGU": "Telu",
+    "THAI": "Thai",
+}
+RIGHT_TO_LEFT = ("Arab", "Hebr")
 
 
 def at_origin(shape: Shape) -> tuple[Shape, Point]:
-    """The shape centred on (0, 0), and its own centre. A shape that only moves is then painted once."""
+    """Separate a shape from its place, so that a shape that only moves is painted once.
+
+    Returns:
+        The same shape centred on (0, 0), and the point at which to centre its picture.
+    """
     if not isinstance(shape, Line):
         return replace(shape, centre=(0, 0)), shape.centre
     shown = min(LONGEST_LINE_PX / max(math.dist(shape.start, shape.end), 1), 1)
@@ -27,10 +51,17 @@ def at_origin(shape: Shape) -> tuple[Shape, Point]:
 
 
 def paint(shape: Shape) -> pygame.Surface:
-    """A shape from `at_origin`. An image keeps its own size, and is scaled as it is placed."""
+    """Paint a shape that `at_origin` returned.
+
+    Returns:
+        Its picture, which is transparent around it. An image keeps its own size, and is scaled as it is placed.
+
+    Raises:
+        RtgazeError: No installed font can draw its text.
+    """
     match shape:
         case Text():
-            return draw_text(shape)
+            return _paint_text(shape)
         case Image(pixels=pixels):
             return pygame.image.frombytes(pixels.rgb, (pixels.width, pixels.height), "RGB")
         case Disc(centre, radius_px, colour, line_px):
@@ -56,29 +87,7 @@ def _rounded(shape: Rectangle) -> pygame.Surface:
     return pygame.transform.smoothscale(surface, size_px)
 
 
-PREFERRED = ("segoeui", "helveticaneue", "notosans", "dejavusans", "arial")
-NO_SUCH_CHARACTER = "\uffff"
-# Scripts whose letters join or change places, which SDL does only when it is given their ISO 15924 code.
-SHAPED = {
-    "ARABIC": "Arab",
-    "BENGALI": "Beng",
-    "DEVANAGARI": "Deva",
-    "GUJARATI": "Gujr",
-    "GURMUKHI": "Guru",
-    "HEBREW": "Hebr",
-    "KANNADA": "Knda",
-    "KHMER": "Khmr",
-    "MALAYALAM": "Mlym",
-    "MYANMAR": "Mymr",
-    "SINHALA": "Sinh",
-    "TAMIL": "Taml",
-    "TELUGU": "Telu",
-    "THAI": "Thai",
-}
-RIGHT_TO_LEFT = ("Arab", "Hebr")
-
-
-def draw_text(text: Text) -> pygame.Surface:
+def _paint_text(text: Text) -> pygame.Surface:
     font = pygame.font.Font(font_for(text.text), max(round(text.height_px), 8))
     font.align = pygame.FONT_CENTER
     font.set_linesize(round(1.45 * text.height_px))
@@ -91,13 +100,17 @@ def draw_text(text: Text) -> pygame.Surface:
 
 @cache
 def font_for(text: str) -> str:
-    """The path of the first font that has every character. Without one there would be empty boxes."""
+    """Return the path of the first installed font that has every character of `text`.
+
+    Raises:
+        RtgazeError: There is none, so the participant would see empty boxes.
+    """
     pygame.font.init()
     characters = [c for c in dict.fromkeys(text) if unicodedata.category(c)[0] != "Z" and c not in "\n\r\t"]
     fewest = characters
     for path in _font_paths():
         try:
-            missing = _missing(pygame.font.Font(path, 16), characters)
+            missing = _missing_characters(pygame.font.Font(path, 16), characters)
         except (pygame.error, OSError):  # a font that SDL cannot read
             continue
         if not missing:
@@ -109,7 +122,7 @@ def font_for(text: str) -> str:
     )
 
 
-def _missing(font: pygame.font.Font, characters: list[str]) -> list[str]:
+def _missing_characters(font: pygame.font.Font, characters: list[str]) -> list[str]:
     """SDL draws a font's placeholder for a character that it lacks, and does not say so."""
 
     def drawn(character: str) -> bytes:
@@ -123,6 +136,6 @@ def _font_paths() -> Iterator[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pygame warns where the system has no list of fonts
         installed = pygame.font.get_fonts()
-    yield from (path for name in PREFERRED if name in installed and (path := pygame.font.match_font(name)))
+    yield from (path for name in PREFERRED_FONTS if name in installed and (path := pygame.font.match_font(name)))
     yield str(Path(pygame.__file__).with_name(pygame.font.get_default_font()))
     yield from (path for name in sorted(installed) if (path := pygame.font.match_font(name)))

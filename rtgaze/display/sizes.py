@@ -13,11 +13,20 @@ from rtgaze.core.screen import Screen
 
 
 def sizes_path() -> Path:
+    """Return the file in the user's configuration folder that holds the sizes."""
     return user_config_path("rtgaze", appauthor=False) / "displays.json"
 
 
 def recall_size(display: int, screen: Screen) -> Screen:
-    """`screen` with the size that this display had at these pixels. A damaged entry counts as none."""
+    """Look up the size that was measured for a display.
+
+    Args:
+        display: Its number.
+        screen: Its pixels now. A size that was stored with other pixels may be another monitor's, and is not used.
+
+    Returns:
+        `screen` with the stored width and height in cm, or unchanged if there is no sound entry.
+    """
     with suppress(KeyError, TypeError, ValueError, RtgazeError):
         width_cm, height_cm = _read()[_key(display, screen)]
         return replace(screen, width_cm=float(width_cm), height_cm=float(height_cm))
@@ -25,6 +34,11 @@ def recall_size(display: int, screen: Screen) -> Screen:
 
 
 def remember_size(display: int, screen: Screen) -> None:
+    """Store the width and height in cm of `screen` for the display with this number.
+
+    Raises:
+        OSError: The file cannot be written.
+    """
     sizes = {**_read(), _key(display, screen): [screen.width_cm, screen.height_cm]}
     sizes_path().parent.mkdir(parents=True, exist_ok=True)
     with replacing(sizes_path()) as scratch:

@@ -15,7 +15,14 @@ LOUDNESS = 0.5
 
 
 class Speaker:
-    """Plays silence between beeps, so that a device that sleeps does not swallow their start."""
+    """An open audio device. It plays silence between beeps, since a sleeping device would swallow their start.
+
+    Args:
+        beep_s: The length of each beep.
+
+    Raises:
+        RtgazeError: There is no audio device, or no PortAudio library.
+    """
 
     def __init__(self, beep_s: float) -> None:
         try:
@@ -32,12 +39,13 @@ class Speaker:
             raise RtgazeError(f"No sound can be played ({error}). Connect a speaker or headphones.") from error
 
     def beep(self) -> Future[float]:
-        """Returns at once. The result is the sound's onset on LSL's clock."""
+        """Start a beep, and return at once with a future of the sound's onset on LSL's clock."""
         sounded: Future[float] = Future()
         self._waiting.append(sounded)
         return sounded
 
     def close(self) -> None:
+        """Release the audio device."""
         self._stream.close()
 
     def _fill(self, out: np.ndarray, frames: int, times: Any, status: object) -> None:
@@ -53,7 +61,7 @@ class Speaker:
 
 
 def tone(duration_s: float, rate_hz: float) -> np.ndarray:
-    """A sine that fades in and out, so that it does not click."""
+    """Return a beep's samples at `rate_hz`: a sine that fades in and out, so that it does not click."""
     time_s = np.arange(round(duration_s * rate_hz)) / rate_hz
     fade = np.minimum(np.minimum(time_s, duration_s - time_s) / FADE_S, 1)
     return LOUDNESS * fade * np.sin(2 * np.pi * PITCH_HZ * time_s)

@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 import threading
 
@@ -9,7 +11,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.display import paint
 from rtgaze.display.window import Window, pygame
 from rtgaze.procedures.scene import Disc, Image, Line, Pixels, Rectangle, Scene, Text
-from tools.simulate.virtual_display import SIZE_PX
+from tools.simulate.virtual_display import SIZE_PX, virtual_display
 
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 
@@ -29,7 +31,7 @@ def drawn(window, shape):
 
 def test_the_window_fills_the_display_and_a_missing_one_is_explained(window):
     assert window.size_px == SIZE_PX
-    with pytest.raises(RtgazeError, match=r"no display 1\. Give --display from 0 to 0"):
+    with pytest.raises(RtgazeError, match=r"no display 1\. Give `display=` from 0 to 0"):
         Window(1)
 
 
@@ -75,6 +77,29 @@ def test_other_threads_run_during_a_flip(window):
     finally:
         sys.setswitchinterval(interval_s)
         thread.join()
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_each_x_screen_is_a_display(number):
+    show = (
+        "from rtgaze.display.window import *; window = Window(int(sys.argv[1]));"
+        "window.show(Scene((255, 255, 255))); print(count_displays(), *window.size_px, flush=True); input()"
+    )
+    with virtual_display("-screen", "1", "800x600x24") as display:
+        command, variables = [sys.executable, "-c", show, str(number)], os.environ | display.variables
+        with subprocess.Popen(command, env=variables, stdin=-1, stdout=-1, text=True) as run:
+            said = run.stdout.readline()
+            lit = [display.framebuffer.with_name(f"Xvfb_screen{n}").read_bytes()[-3] == 255 for n in (0, 1)]
+            run.communicate("\n")
+    assert said == ["2 1280 720\n", "2 800 600\n"][number]
+    assert lit == [number == 0, number == 1]
+
+
+def test_more_shapes_than_are_cached_are_all_drawn(window):
+    squares = tuple(Rectangle((20 + 6 * n, 100), (4, 4), (255, n, 0)) for n in range(200))
+    for _ in range(2):
+        picture = pygame.surfarray.array3d(window.screenshot(Scene(BLACK, squares)))
+        assert picture[20:1220:6, 100, 1].tolist() == list(range(200))
 
 
 def test_long_text_wraps_about_its_centre(window):

@@ -27,11 +27,12 @@ class VirtualDisplay:
 
 
 @contextmanager
-def virtual_display() -> Iterator[VirtualDisplay]:
+def virtual_display(*options: str) -> Iterator[VirtualDisplay]:
+    """Run an X server, with any further `options` of Xvfb's."""
     if not (shutil.which("Xvfb") and shutil.which("xdotool")):
         pytest.skip("no virtual display (install xvfb and xdotool)")
     size = "{}x{}x24".format(*SIZE_PX)
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", size, "-nolisten", "tcp", "-noreset"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", size, "-nolisten", "tcp", "-noreset", *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     with TemporaryDirectory() as folder, subprocess.Popen([*command, "-fbdir", folder], **pipes) as server:
         try:
