@@ -1,6 +1,8 @@
 """The terminal, where the library's messages name flags and commands in place of arguments and functions."""
 
+import os
 import re
+from importlib import import_module
 from typing import Any
 
 from rich.console import Console
@@ -14,6 +16,19 @@ def with_flags(message: str) -> str:
     """Return a message of the library with `format="csv"` as --format csv, and `rtgaze.process` as the command."""
     message = FUNCTION.sub(r"`rtgaze \1`", message.replace("`width_cm=` and `height_cm=`", "`screen_cm=`"))
     return ARGUMENT.sub(lambda match: f"--{match[1].replace('_', '-')} {match[2] or ''}".rstrip(), message)
+
+
+def import_quietly(*modules: str) -> None:
+    """Import these modules, and discard what their native code writes to standard error meanwhile."""
+    terminal, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(nowhere, 2)
+        for module in modules:
+            import_module(module)
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
+        os.close(nowhere)
 
 
 class _Terminal(Console):

@@ -10,7 +10,7 @@ import typer
 import rtgaze
 from rtgaze.cli.analyze import analyze
 from rtgaze.cli.battery import battery
-from rtgaze.cli.console import with_flags
+from rtgaze.cli.console import import_quietly, with_flags
 from rtgaze.cli.demo import demo
 from rtgaze.cli.doctor import doctor
 from rtgaze.cli.live import record, stream
@@ -35,6 +35,9 @@ def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """A real-time webcam eye tracker that publishes over Lab Streaming Layer."""
+    if sys.platform == "darwin":
+        # These wheels each bring their own FFmpeg or SDL, and macOS prints a harmless warning for every class in both.
+        import_quietly("cv2", "av", "rtgaze.display.paint")
 
 
 def main() -> None:

@@ -2,9 +2,7 @@
 
 import ctypes
 import math
-import os
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -161,6 +159,8 @@ def staying_awake() -> Iterator[None]:
             set_state(ctypes.c_uint(ES_CONTINUOUS | ES_SYSTEM_REQUIRED))
             undo.callback(set_state, ctypes.c_uint(ES_CONTINUOUS))
         elif sys.platform == "darwin":
-            helper = undo.enter_context(subprocess.Popen(["/usr/bin/caffeinate", "-i", "-w", str(os.getpid())]))
-            undo.callback(helper.terminate)
+            import appnope  # App Nap would also slow the capture, once our window has closed
+
+            activity = appnope.NSActivityUserInitiated | appnope.NSActivityLatencyCritical
+            undo.enter_context(appnope.nope_scope(activity, "Tracking gaze"))
         yield

@@ -141,7 +141,8 @@ class Child:
             self.close_pipe()
             self._reap()
             errors.seek(0)
-            said = errors.read().decode(errors="replace").strip().splitlines()
+            lines = errors.read().decode(errors="replace").strip().splitlines()
+        said = [line for line in lines if not line.startswith("objc[")]  # macOS's warnings of libraries loaded twice
         silent = f"The tracker did not start within {START_S:g} s. Try `rtgaze doctor`."
         raise RtgazeError(said[-1].removeprefix("rtgaze: ") if said else silent)
 

@@ -1,5 +1,7 @@
 """The device's `runtime_settings`, and the tracker and recording that they ask for."""
 
+import io
+import sys
 from contextlib import ExitStack
 from datetime import datetime
 from itertools import chain, count
@@ -53,6 +55,8 @@ def open_tracker(config: Config, screen: Screen) -> Client:
             folder = _unused(config.folder or Path(f"rtgaze_{datetime.now():%Y-%m-%d_%Hh%M.%S}"))
             client.start_recording(folder, config.video, config.participant, config.session, config.task)
         if recording := client.status().recording:
+            if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot hold every name
+                sys.stdout.reconfigure(errors="backslashreplace")
             print(f"rtgaze: Recording to {recording}.", flush=True)
         # The tracker's own line about this goes nowhere.
         delay_ms = client.status().delay_ms

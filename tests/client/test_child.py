@@ -12,7 +12,7 @@ import pytest
 
 import rtgaze
 from rtgaze import RtgazeError
-from rtgaze.client.child import command_line
+from rtgaze.client.child import Child, command_line
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate.clips import SCREEN, wait_until
 from tools.simulate.posed_camera import VALIDATION, save_calibration
@@ -118,3 +118,9 @@ def test_a_killed_tracker_comes_back_with_its_calibration_and_records_on(camera,
     assert first.manifest.summary is None
     assert second.frames()["drift_y"].max() == first.frames()["drift_y"].max() != 0
     assert second.manifest.screen == SCREEN
+
+
+def test_a_warning_of_macos_is_not_given_as_the_reason_for_a_failure():
+    code = "import sys; sys.exit('rtgaze: No camera.\\nobjc[7]: Class AVFFrameReceiver is implemented in both')"
+    with pytest.raises(RtgazeError, match=r"^No camera\.$"):
+        Child("failing", [sys.executable, "-c", code]).launch()
