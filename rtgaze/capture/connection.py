@@ -93,7 +93,7 @@ class Connection:
         self._container.close()
 
     def _try_stamps(self) -> float | None:
-        """The first frames have waited since the opening, so the youngest stamp shows whether the driver's clock is ours."""
+        """The age of the youngest stamp, if it is on our clock. The first frames have waited since the opening."""
         ages_s, end = [], local_clock() + TRIAL_S
         for driver_time, packet in self.packets():
             ages_s.append(local_clock() - driver_time)
