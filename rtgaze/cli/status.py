@@ -41,7 +41,7 @@ class StatusLine:
             f"{info.name}: {info.width_px}x{info.height_px}, {info.fps:g} Hz, {info.codec}. "
             f"LSL stream 'rtgaze' {VISIBILITY[self._tracker.scope]}. Ctrl-C stops."
         )
-        if isinstance(camera := self._tracker.source, Camera):
+        if isinstance(camera := self._source, Camera):
             self._console.print(f"{camera.mode_note} {describe_delay(info.delay)}".lstrip())
         return self
 
