@@ -1,7 +1,10 @@
-"""The terminal, where the library's messages name flags and commands in place of arguments and functions."""
+"""The terminal: its signals, and messages that name flags and commands in place of arguments and functions."""
 
 import os
 import re
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -39,3 +42,16 @@ class _Terminal(Console):
 def plain_console(stderr: bool = False) -> Console:
     """Return a console that names flags, and prints names and paths as they are, never as markup."""
     return _Terminal(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+@contextmanager
+def handling_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
+    """Pass Ctrl-C, Ctrl-Break, a polite kill and a closed terminal to `handler`. Under nohup the last is ignored."""
+    numbers = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
+    heeded = [number for number in numbers if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda number, _: handler(number)) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

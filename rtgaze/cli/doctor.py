@@ -49,7 +49,7 @@ def doctor(
     from rtgaze.capture.delays import forget_delay
     from rtgaze.capture.devices import is_infrared, list_cameras
     from rtgaze.cli.console import plain_console
-    from rtgaze.cli.opening import open_or_exit
+    from rtgaze.cli.run import open_or_exit
 
     say = plain_console().print
     if forget is not None:

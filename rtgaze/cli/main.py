@@ -1,7 +1,6 @@
 """The `rtgaze` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
 import io
-import signal
 import sys
 from typing import Annotated, NoReturn
 
@@ -9,13 +8,11 @@ import typer
 
 import rtgaze
 from rtgaze.cli.analyze import analyze
-from rtgaze.cli.battery import battery
-from rtgaze.cli.console import import_quietly, with_flags
+from rtgaze.cli.console import handling_stop_signals, import_quietly, with_flags
 from rtgaze.cli.demo import demo
 from rtgaze.cli.doctor import doctor
-from rtgaze.cli.live import record, stream
+from rtgaze.cli.live import battery, record, stream, texts
 from rtgaze.cli.recordings import export, import_, process
-from rtgaze.cli.texts import texts
 from rtgaze.core.errors import RtgazeError, explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -41,20 +38,18 @@ def _options(
 
 
 def main() -> None:
+    """Run the command on the command line, and turn a foreseen error into one line and an exit code."""
     stops: list[int] = []
 
-    def stop(number: int, _: object) -> NoReturn:
+    def stop(number: int) -> NoReturn:
         stops.append(number)
         raise KeyboardInterrupt  # which removes the drafts on its way
 
-    # The last two are a closed terminal, and Windows' Ctrl-Break. Under nohup a signal stays ignored.
-    for number in signal.Signals:
-        if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, stop)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot hold every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="rtgaze")
+        with handling_stop_signals(stop):
+            app(prog_name="rtgaze")
     except BaseException as error:
         if stops:  # a library that was being imported may have made another error of it
             print("rtgaze: Stopped before the end. Run the command again to finish.", file=sys.stderr)

@@ -52,9 +52,7 @@ class LiveOptions:
     model: Annotated[str, Option(help=MODEL_HELP)] = "rtgaze"
     device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto"
     network: Annotated[bool, Option("--network", help="Let other computers find the LSL streams.")] = False
-    name: Annotated[str | None, Option(help="What `rtgaze.connect()` calls this tracker; by default its source.")] = (
-        None
-    )
+    name: Annotated[str | None, Option(help="Its name for `rtgaze.connect()`; by default its source.")] = None
     duration: Annotated[float | None, Option(min=0, metavar="S", help="Stop after this many seconds.")] = None
 
 
@@ -74,6 +72,7 @@ def with_live_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def colour(text: str) -> tuple[int, int, int]:
+    """Return red, green and blue from a text such as 808080. Raises `RtgazeError` for any other."""
     match = re.fullmatch(r"\s*#?([0-9a-fA-F]{6})\s*", text)
     if not match:
         raise RtgazeError(f"--background is {text!r}. Give red, green and blue in hexadecimal, as in 808080.")

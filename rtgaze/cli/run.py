@@ -2,25 +2,26 @@
 
 import ctypes
 import math
-import signal
+import os
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import Timer
 from typing import TYPE_CHECKING, NamedTuple
 
 from pylsl import local_clock
 
 from rtgaze.calibration.calibration import Calibration
+from rtgaze.capture.camera import open_source
 from rtgaze.capture.source import Source
 from rtgaze.capture.video_file import VideoFile
-from rtgaze.cli.opening import open_or_exit
+from rtgaze.cli.console import handling_stop_signals
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.status import StatusLine
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import require_unused
-from rtgaze.core.screen import Screen, screen_from
+from rtgaze.core.screen import Screen, screen_from, size_px
 from rtgaze.core.settings import Settings
 from rtgaze.core.targets import read_targets
 from rtgaze.live.lsl_scope import Scope, configure_lsl
@@ -31,15 +32,20 @@ from rtgaze.vision.model import load_model
 if TYPE_CHECKING:
     from rtgaze.cli.guided import Guide
 
+ES_CONTINUOUS, ES_SYSTEM_REQUIRED = 0x80000000, 0x1
+PATIENCE_S = 60.0  # long enough to answer the system's request for permission
+
 
 class Inputs(NamedTuple):
+    """What a run opens before it makes its tracker."""
+
     source: Source
     calibration: Calibration | None
     scope: Scope
 
 
 def run(options: LiveOptions, recording: RecordingPlan | None) -> None:
-    """Everything that can be wrong is found before the recording's folder is made."""
+    """Track until the run is over. Everything that can be wrong is found before a recording's folder is made."""
     inputs = open_inputs(options, recording)
     with ExitStack() as cleanup:
         with ExitStack() as undo:
@@ -57,22 +63,23 @@ def run(options: LiveOptions, recording: RecordingPlan | None) -> None:
 def tracking(
     options: LiveOptions, recording: RecordingPlan | None, inputs: Inputs, screen: Screen | None
 ) -> Iterator[tuple[Tracker, StatusLine, Callable[[], bool]]]:
-    """The running tracker, its status line, and a function to ask again and again whether the run is over."""
-    with stopping_on_signals() as stop_on_signal, staying_awake():
+    """Yield a running tracker, its status line, and a function to ask again and again whether the run is over."""
+    signalled: list[int] = []  # only noted, since a signal may interrupt code that holds a lock
+    with handling_stop_signals(signalled.append), staying_awake():
         tracker = make_tracker(options, recording, inputs, screen)
-        stop_on_signal(tracker)
         serve(tracker, options.name or Path(options.source).name)
         with StatusLine(tracker, inputs.source, recording) as status, tracker:
             end = tracker.start_time + (math.inf if options.duration is None else options.duration)
 
             def over() -> bool:
                 status.show_news()  # also while a window is up
-                return tracker.wait(0) or local_clock() >= end
+                return bool(signalled) or tracker.wait(0) or local_clock() >= end
 
             yield tracker, status, over
 
 
 def open_inputs(options: LiveOptions, recording: RecordingPlan | None) -> Inputs:
+    """Set up LSL, load the model and any calibration, and open the camera or file."""
     scope = configure_lsl(options.network)
     if recording is not None:
         require_unused(recording.folder)
@@ -86,7 +93,7 @@ def open_inputs(options: LiveOptions, recording: RecordingPlan | None) -> Inputs
 def make_tracker(
     options: LiveOptions, recording: RecordingPlan | None, inputs: Inputs, screen: Screen | None = None
 ) -> Tracker:
-    """The `screen` comes from the options unless it is given. On an error the source is closed."""
+    """Return a tracker that has not started. By default the options give the `screen`. An error closes the source."""
     source, calibration, scope = inputs
     targets = []
     with ExitStack() as undo:
@@ -117,42 +124,9 @@ def _guide(options: LiveOptions, inputs: Inputs, cleanup: ExitStack) -> "Guide |
     return Guide(options, inputs.calibration.screen if inputs.calibration else None, cleanup)
 
 
-NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-
-
-@contextmanager
-def stopping_on_signals() -> Iterator[Callable[[Tracker], None]]:
-    """Yields a function that takes the tracker. A signal that comes while it is being made waits for it."""
-    trackers: list[Tracker] = []
-    heard: list[int] = []
-
-    def hear(number: int, frame: object) -> None:
-        heard.append(number)
-        for tracker in trackers:  # from a thread, since this may interrupt code that holds the stop event's lock
-            threading.Thread(target=tracker.stop).start()
-
-    def watch(tracker: Tracker) -> None:
-        trackers.append(tracker)
-        if heard:
-            tracker.stop()
-
-    numbers = [getattr(signal, name) for name in NAMES if hasattr(signal, name)]
-    # A run under nohup is meant to outlive its terminal.
-    numbers = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, hear) for number in numbers}
-    try:
-        yield watch
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-ES_CONTINUOUS, ES_SYSTEM_REQUIRED = 0x80000000, 0x1
-
-
 @contextmanager
 def staying_awake() -> Iterator[None]:
-    """On Windows and macOS. Linux leaves that to its desktops, each in its own way."""
+    """Keep Windows and macOS from sleeping while a participant only looks. Linux leaves that to each desktop."""
     with ExitStack() as undo:
         if sys.platform == "win32":
             set_state = ctypes.windll.kernel32.SetThreadExecutionState
@@ -164,3 +138,30 @@ def staying_awake() -> Iterator[None]:
             activity = appnope.NSActivityUserInitiated | appnope.NSActivityLatencyCritical
             undo.enter_context(appnope.nope_scope(activity, "Tracking gaze"))
         yield
+
+
+def open_or_exit(
+    source: str,
+    camera_size: str | None,
+    fps: float | None,
+    exposure_ms: float | None,
+    calibrated_px: tuple[int, int] | None = None,
+) -> Source:
+    """Call `open_source` with the command's options, and end the process if a camera sends no first frame.
+
+    Not even Ctrl-C interrupts a driver's read, so an error cannot be raised. Nothing has been recorded by then.
+    """
+    asked_px = None if camera_size is None else size_px(camera_size, "--camera-size")
+
+    def give_up() -> None:
+        message = f"Camera {source} sent no frame in {PATIENCE_S:g} s. Allow camera access, or plug it in again."
+        print(f"rtgaze: {message}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+    timer = Timer(PATIENCE_S, give_up)
+    if not Path(source).is_fifo():  # a pipe's sender may come at any time
+        timer.start()
+    try:
+        return open_source(source, asked_px, fps, exposure_ms, calibrated_px)
+    finally:
+        timer.cancel()

@@ -23,9 +23,8 @@ from rtgaze.procedures.setup import after_failure, recalibrate, set_up
 from rtgaze.procedures.stage import BACKGROUND, Stage
 from rtgaze.procedures.texts import TEXTS, read_texts
 from rtgaze.psychopy.config import open_tracker, read_config
-from rtgaze.psychopy.events import Event, EventMaker, hub_offset_s, sample_event
+from rtgaze.psychopy.events import Event, EventMaker, StockValidation, hub_offset_s, sample_event
 from rtgaze.psychopy.geometry import Geometry, geometry_of
-from rtgaze.psychopy.validation import StockValidation
 
 PROCEDURES = ("calibration", "validation", "drift", "drift_correction")
 NO_GEOMETRY = (

@@ -21,16 +21,18 @@ class Geometry:
     px_per_unit: tuple[float, float] = (1.0, 1.0)
 
     def to_window(self, x_px: float, y_px: float) -> tuple[float, float]:
+        """Return a place in screen pixels in the window's units."""
         across, up = self.px_per_unit
         return (x_px - self.screen.width_px / 2) / across, (self.screen.height_px / 2 - y_px) / up
 
     def to_screen(self, x: float, y: float) -> tuple[float, float]:
+        """Return a place in the window's units in screen pixels."""
         across, up = self.px_per_unit
         return self.screen.width_px / 2 + x * across, self.screen.height_px / 2 - y * up
 
 
 def geometry_of(windows: Iterable[Mapping[str, Any]], display: Screen) -> Geometry:
-    """From the windows that ioHub was told of. Without any, positions are in `pix`.
+    """Return the geometry of the windows that ioHub was told of. Without any, positions are in `pix`.
 
     ioHub's own conversion is not used: it makes up a size and a distance for a monitor that was never saved.
     """
