@@ -19,8 +19,10 @@ def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
     """Each measure is taken per target, once the eye has arrived, and then averaged over targets."""
     if gaze_map.calibration is None:
         return Check(block=block.number, kind=block.kind, refused="there is no calibration. Calibrate first.")
-    gaze = ScreenGaze(gaze_map)
-    rows = np.array([(s.frame, s.time, *gaze.update(s.time, s.observation)) for s in block.frames]).reshape(-1, 6)
+    gaze = ScreenGaze()
+    rows = np.array([(s.frame, s.time, *gaze.update(s.time, s.observation, gaze_map)) for s in block.frames]).reshape(
+        -1, 6
+    )
     periods_s, spans_s = frame_periods_s(rows[:, 1], rows[:, 0]), [_settled(target) for target in block.targets]
     timed = [filled(rows[:, 1], rows[:, 2:], periods_s, *span_s) for span_s in spans_s]
     windows = [window for _, window in timed]  # x, y, raw_x, raw_y

@@ -7,12 +7,14 @@ the analysis reads them through `standing`.
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, islice, takewhile
 from math import inf
 
 import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.checks import refusal, score
+from rtgaze.calibration.crosses import MAX_DRIFT_DEG, Crosses
 from rtgaze.calibration.selection import Block, label_block
 from rtgaze.core import settings
 from rtgaze.core.check import REUSED, BlockKind, Check
@@ -20,7 +22,6 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.gaze.sampler import GazeMap
 
-MAX_DRIFT_DEG = 5.0  # beyond this the person looked elsewhere, or an offset will not mend it
 MAX_DRIFT_LOSS = 0.5
 
 
@@ -44,10 +45,15 @@ class History:
         self.spans_s: dict[int, tuple[float, float]] = {}
         self.pooled: Calibration | None = None
         self._before: dict[int, GazeMap] = {}  # what each calibration in force took the place of
+        self._crosses: Crosses | None = None
+        self._measured_s: float | None = None  # when the calibration or the drift was last measured
         self._changes: list[tuple[float, GazeMap]] = []
 
     def add(self, block: Block, correct: bool = False) -> Check:
         """Fit a calibration and put it in force if it is accepted, or score a check.
+
+        A cross is scored under what the other crosses have taught, which also holds for its trial. Then it is
+        learned from.
 
         Args:
             block: The targets, with the frames that were seen meanwhile.
@@ -59,9 +65,11 @@ class History:
         assert self.screen is not None
         if block.kind == "calibration":
             return self._keep(self._calibrate(block, self.screen))
-        check = score(block, self.gaze_map, self.screen).changed(calibration=self.gaze_map.block)
+        if block.kind == "cross" and self.gaze_map.calibration:
+            return self._add_cross(block, self.gaze_map.calibration)
+        check = self._score(block)
         if correct and block.kind == "drift" and not check.refused:
-            check = self._correct_drift(check, self.screen)
+            check = self._correct_drift(check, block, self.screen)
         return self._keep(check)
 
     def cancel(self, block: Block) -> Check:
@@ -131,9 +139,17 @@ class History:
             self.spans_s |= dict.fromkeys([REUSED] * (brought.block == REUSED) + fitted, (start_s, stop_s))
             # A drift correction was measured under one calibration, and says nothing about the pool.
             self._hold(start_s, brought if any(brought.drift_px) else pooled)
-            for block in own:
+            self._measured_s = None
+            # Crosses teach one another up to the next calibration or drift correction.
+            ends = {*fitted, *(b.number for b in own if b.kind == "drift" and b.number not in uncorrected)}
+            for index, block in enumerate(own):
                 if block.number in fitted:
                     self._hold(block.targets[0].start, pooled)
+                    self._crosses, self._measured_s = None, block.targets[-1].stop
+                elif block.kind == "cross" and (calibration := self.gaze_map.calibration):
+                    later = takewhile(lambda block: block.number not in ends, islice(own, index + 1, None))  # noqa: B023
+                    self._add_cross(block, calibration, (b for b in later if b.kind == "cross"))
+                    self._hold(block.targets[0].start, self.gaze_map)
                 elif block.kind != "calibration":
                     self.add(block, correct=block.number not in uncorrected)
                     self._hold(block.targets[-1].stop, self.gaze_map)
@@ -150,6 +166,24 @@ class History:
         self.checks[check.block] = check.changed(participant=self.gaze_map.participant)
         return self.checks[check.block]
 
+    def _score(self, block: Block) -> Check:
+        assert self.screen is not None
+        return score(block, self.gaze_map, self.screen).changed(calibration=self.gaze_map.block)
+
+    def _add_cross(self, block: Block, calibration: Calibration, later: Iterable[Block] = ()) -> Check:
+        start_s, corrected = block.targets[0].start, (calibration, self.gaze_map.drift_px)
+        if self._crosses is None or self._crosses.corrected != corrected:
+            self._crosses = Crosses(*corrected, start_s if self._measured_s is None else self._measured_s)
+        crosses = self._crosses
+        if start_s > crosses.newest_s:  # or it was learned from in hindsight already
+            for each in chain([block], later):
+                crosses.add(each)
+        self.gaze_map = self.gaze_map._replace(correction=crosses.correction(start_s))
+        check = self._score(block)
+        if check.refused or crosses.trusts(start_s):
+            return self._keep(check.changed(corrected=not check.refused))
+        return self._keep(check.changed(refused="the eyes were elsewhere, or were hardly seen."))
+
     def _calibrate(self, block: Block, screen: Screen) -> Check:
         observations, targets_px, lag_s = label_block(block)
         try:
@@ -161,16 +195,20 @@ class History:
             earlier = self._before[block.number] = self.gaze_map
             pooled = own if earlier.calibration is None else own.pooled_with(earlier.calibration)
             self.gaze_map = GazeMap(pooled, block.number, participant=earlier.participant)
+            self._measured_s = block.targets[-1].stop
         return _fit_check(block.number, own).changed(refused=reason, pursuit_lag_s=lag_s)
 
-    def _correct_drift(self, check: Check, screen: Screen) -> Check:
+    def _correct_drift(self, check: Check, block: Block, screen: Screen) -> Check:
         offset_px = np.mean([np.subtract(t.target_px, t.gaze_px) for t in check.targets if t.gaze_px], axis=0)
-        total_px = offset_px + self.gaze_map.drift_px
+        # What the crosses had added during the check is part of the new correction, and they begin afresh.
+        added_px = np.mean([self.gaze_map.offset_px(f.observation) for f in block.frames if f.observation], axis=0)
+        total_px = offset_px + added_px
         if (check.data_loss or 0) > MAX_DRIFT_LOSS:
             return check.changed(refused="the eyes were hardly seen. Repeat the check.")
         if screen.or_typical().angle_deg(screen.centre_px + total_px, screen.centre_px) > MAX_DRIFT_DEG:
             return check.changed(refused="the gaze was too far from the dot. Repeat, or recalibrate.")
-        self.gaze_map = self.gaze_map._replace(drift_px=tuple(total_px.tolist()))
+        self.gaze_map = self.gaze_map._replace(drift_px=tuple(total_px.tolist()), correction=None)
+        self._measured_s = block.targets[-1].stop
         return check.changed(corrected=True)
 
 

@@ -33,7 +33,7 @@ class StatusLine:
         self._console = plain_console()
         self._news: deque[str] = deque()  # printed by the main thread, as a terminal can be slow
         tracker.subscribe(Notice, lambda notice: self._news.append(notice.text))
-        tracker.subscribe(Check, lambda check: self._news.append(str(check)))
+        tracker.subscribe(Check, lambda check: self._news.extend([str(check)] * (check.kind != "cross")))
 
     def __enter__(self) -> "StatusLine":
         info = self._source.info

@@ -23,7 +23,7 @@ from rtgaze.client.connection import Connection, Proxy
 from rtgaze.client.protocol import Entry, Status, running, unpack
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.markers import tracker_marker
+from rtgaze.core.markers import cross_marker, parse_cross, tracker_marker
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.targets import BLOCK_KINDS
@@ -153,6 +153,18 @@ class Client:
                 self._waiting_markers.append(marker)
             else:
                 self._connection.send("mark", *marker)
+
+    def cross(self, x: float, y: float, duration_s: float, time: float | None = None) -> None:
+        """Say that a fixation cross has appeared, so that the tracker can keep its calibration true. Never blocks.
+
+        Args:
+            x: Its place in screen pixels, from the left.
+            y: And from the top.
+            duration_s: How long the participant is asked to look at it.
+            time: When it appeared. By default that is now, so call this right after the flip.
+        """
+        parse_cross(text := cross_marker(x, y, duration_s))
+        self.mark(text, time)
 
     def status(self) -> Status:
         """Return the rate, the latency, and whether there is a face, a calibration and a recording."""

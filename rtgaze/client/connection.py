@@ -76,7 +76,7 @@ class Connection:
                 elif "notice" in message:
                     notice = Notice(*message["notice"])
                     log.warning("rtgaze: %s", notice.text)
-                    self.gap = notice.text if notice.camera == "gap" else None
+                    self.gap = (self.gap or notice.text) if notice.camera == "gap" else None
                 elif "ended" in message:
                     self.reason = message["ended"]
                     break

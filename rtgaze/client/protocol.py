@@ -37,7 +37,7 @@ UNREADABLE = {"ended": "It sent a message that cannot be read. Install the same 
 
 
 class Notice(NamedTuple):
-    """News of the camera, for the user."""
+    """News for the user, with the state of the camera."""
 
     text: str
     camera: CameraState

@@ -1,10 +1,10 @@
-"""The outcome of a calibration, a validation or a drift check."""
+"""The outcome of a calibration, a validation, a drift check or a fixation cross."""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel, computed_field, model_validator
 
-BlockKind = Literal["calibration", "validation", "drift"]
+BlockKind = Literal["calibration", "validation", "drift", "cross"]
 BlockStatus = Literal["accepted", "refused", "cancelled", "replaced"]
 REUSED = 0  # the block number of a calibration that was made before the run or the recording
 
@@ -30,7 +30,7 @@ class Check(BaseModel, frozen=True):
         calibration: For a check, the block of the calibration that it scored.
         first_frame: For a calibration in a recording, the first frame for which it holds.
         last_frame: The last such frame.
-        corrected: Whether a drift check moved later gaze.
+        corrected: Whether a drift check moved later gaze, or a cross was learned from.
         error_px: The mean distance between a target and the raw gaze. A calibration's is cross-validated.
         error_deg: The same as an angle.
         raw_rms_deg: The root mean square step of raw gaze from one sample to the next.

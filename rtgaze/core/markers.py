@@ -5,9 +5,12 @@ A value that holds spaces is in double quotes. The tracker's own markers are JSO
 """
 
 import json
+import math
 import re
 from contextlib import suppress
 from typing import Any, Literal, get_args
+
+from rtgaze.core.errors import RtgazeError
 
 TrackerEvent = Literal[
     "screen",
@@ -23,6 +26,7 @@ TrackerEvent = Literal[
     "new participant",
     "tracker restarted",
 ]
+CROSS_S = (0.2, 60.0)  # no eye settles sooner, and a larger number is probably in milliseconds
 PAIR = re.compile(r'(?<!\S)([^\s=]+)\s*=("[^"]*"|\S*)')
 
 
@@ -48,3 +52,30 @@ def parse_tracker_marker(text: str) -> dict[str, Any] | None:
         if text.startswith("{") and (fields := json.loads(text)).get("event") in get_args(TrackerEvent):
             return fields
     return None
+
+
+def cross_marker(x: float, y: float, duration_s: float) -> str:
+    """Return the marker which says that a fixation cross is shown at this place, for this long."""
+    return format_marker("cross", x=f"{x:.6g}", y=f"{y:.6g}", duration=f"{duration_s:.6g}")
+
+
+def parse_cross(text: str) -> tuple[float, float, float] | None:
+    """Read a marker such as `cross x=960 y=540 duration=0.8`.
+
+    Returns:
+        The cross's x, y and duration in seconds. None for any other marker, and for a `cross` without a place.
+
+    Raises:
+        RtgazeError: If it has a place, but a value is missing or is not a fitting number.
+    """
+    words, values = parse_marker(text) if text.lstrip()[:5].casefold() == "cross" else ([], {})
+    if [word.casefold() for word in words] != ["cross"] or not values.keys() & {"x", "y"}:
+        return None
+    with suppress(KeyError, ValueError):
+        x, y, duration_s = (float(values[key]) for key in ("x", "y", "duration"))
+        if math.isfinite(x + y) and CROSS_S[0] <= duration_s <= CROSS_S[1]:
+            return x, y, duration_s
+    raise RtgazeError(
+        f"The marker {text[:80]!r} cannot serve as a cross. Give numbers for x and y, and a duration from "
+        f"{CROSS_S[0]:g} to {CROSS_S[1]:g} seconds."
+    )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rtgaze.core.check import BlockKind
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.markers import parse_cross
 from rtgaze.core.screen import Screen
 from rtgaze.core.tables import Row, Table, read_table, table_name
 
@@ -18,6 +19,7 @@ BLOCK_KINDS: dict[str, BlockKind] = {
     "head": "calibration",
     "validation": "validation",
     "drift": "drift",
+    "cross": "cross",
 }
 COLUMNS = ("start", "stop", "x", "y")
 MIN_PLACES = 4  # that a calibration needs
@@ -104,7 +106,7 @@ def split_blocks(targets: Sequence[Target]) -> list[list[Target]]:
 
 def _continues(block: list[Target], target: Target) -> bool:
     kind = BLOCK_KINDS[target.kind]
-    if kind == "drift" or kind != BLOCK_KINDS[block[0].kind]:
+    if kind in ("drift", "cross") or kind != BLOCK_KINDS[block[0].kind]:
         return False
     if target.start - block[-1].stop <= PAUSE_S:
         return True
@@ -132,3 +134,20 @@ def _problem(target: Target, screen: Screen | None, duration_s: float | None, ea
     if screen and not (0 <= x <= screen.width_px and 0 <= y <= screen.height_px):
         return f"({x:g}, {y:g}) is off the screen of {screen}. Give pixels from the top left, and check `screen=`."
     return None
+
+
+def cross_of(time_s: float, text: str, screen: Screen | None) -> Target | None:
+    """Return the cross that a marker announces, or None for any other marker.
+
+    Raises:
+        RtgazeError: If the marker's values cannot be meant, or the screen is not known.
+    """
+    if (cross := parse_cross(text)) is None:
+        return None
+    x, y, duration_s = cross
+    if screen is None:
+        raise RtgazeError("A cross needs the screen that shows it. Give `screen=`.")
+    # In the very corner, it is more likely the centre in PsychoPy's units.
+    if not (1 < x <= screen.width_px and 1 < y <= screen.height_px):
+        raise RtgazeError(f"The marker {text[:80]!r} is not on the screen of {screen}. Give pixels from the top left.")
+    return Target(time_s, time_s + duration_s, x, y, "cross")

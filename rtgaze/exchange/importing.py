@@ -11,17 +11,19 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from rtgaze.capture.decode import same_shape
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError, require_choice
 from rtgaze.core.files import new_folder
+from rtgaze.core.markers import CROSS_S
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen, screen_from
 from rtgaze.core.settings import FaceChoice, Settings
 from rtgaze.core.tables import Row, Table, is_path, read_table, table_name
-from rtgaze.core.targets import Target, read_targets, split_blocks
+from rtgaze.core.targets import Target, cross_of, read_targets, split_blocks
 from rtgaze.exchange.logs import Marker, read_markers, read_trials
 from rtgaze.exchange.offset import estimate_offset_s
 from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
@@ -241,9 +243,11 @@ def make_recording(job: Import) -> list[str]:
         logs = {name: [(time_s + offset_s, text) for time_s, text in log] for name, log in logs.items()}
         for name, rows in {**logs, "targets": targets}.items():
             notes += _outside(job, name, [row[0] for row in rows], duration_s)
-        estimated = job.offset_s is None
+        markers = [marker for log in logs.values() for marker in log]
+        crosses, unusable = _crosses(markers, job.screen, targets)
+        estimated, notes = job.offset_s is None, notes + unusable
         manifest.imported = Imported(offset_s=offset_s, offset_estimated=estimated, inputs=inputs, notes=tuple(notes))
-        _write_logs(folder, manifest, targets, [marker for log in logs.values() for marker in log])
+        _write_logs(folder, manifest, targets + crosses, markers)
     return lines
 
 
@@ -301,6 +305,18 @@ def _outside(job: Import, table: str, times_s: Sequence[float], duration_s: floa
             "seconds, and `offset_s=` if the log has a clock of its own."
         )
     return [f"{count} times of the {table} lie outside the video."] if count else []
+
+
+def _crosses(markers: Sequence[Marker], screen: Screen | None, targets: list[Target]) -> tuple[list[Target], list[str]]:
+    """Return the crosses that only the markers announce, and a note on the first that cannot be used."""
+    listed_s, crosses, notes = np.array([t.start for t in targets if t.kind == "cross"]), [], []
+    for time_s, text in sorted(markers):
+        try:
+            if (cross := cross_of(time_s, text, screen)) and not (abs(listed_s - time_s) < CROSS_S[0]).any():
+                crosses.append(cross)
+        except RtgazeError as error:
+            notes.append(str(error))
+    return crosses, notes[:1]
 
 
 def _write_logs(folder: Path, manifest: Manifest, targets: Sequence[Target], markers: Sequence[Marker]) -> None:

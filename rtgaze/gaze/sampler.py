@@ -8,11 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.crosses import Correction
 from rtgaze.core.observation import Observation
 from rtgaze.core.sample import Sample
 from rtgaze.core.settings import BlinkSignal
 from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.gaze.kalman import GazeFilter
+
+HALF_AT_DEG = 3.0  # the expected error at which confidence is 0.5
+# The error that a pose adds, by its distance from the nearest calibrated one.
+DEG_PER_DEG = 0.3
+DEG_PER_CM = 0.12
 
 
 class GazeMap(NamedTuple):
@@ -20,41 +26,49 @@ class GazeMap(NamedTuple):
 
     calibration: Calibration | None = None
     block: int | None = None  # the newest block that went into the calibration
-    drift_px: tuple[float, float] = (0.0, 0.0)  # added to the calibration's gaze
+    drift_px: tuple[float, float] = (0.0, 0.0)  # from drift checks; added to the calibration's gaze
     participant: int = 1  # whose it is
+    correction: Correction | None = None  # from fixation crosses; added too
+
+    def offset_px(self, observation: Observation | None) -> tuple[float, float]:
+        """Return all that is added to the calibration's gaze in one frame."""
+        if self.correction is None or observation is None:
+            return self.drift_px
+        return tuple((self.correction.at(observation) + self.drift_px).tolist())
 
 
 class ScreenGaze:
-    """Raw and filtered gaze under one map."""
+    """Maps one observation after another to the screen, and filters the result."""
 
-    def __init__(self, gaze_map: GazeMap) -> None:
-        self.map = gaze_map
-        if gaze_map.calibration is not None:
-            # The filter works in degrees, but it only needs their scale.
-            screen = gaze_map.calibration.screen.or_typical()
-            self._px_per_deg = screen.from_deg([1, 1]) - screen.centre_px
-            self._filter = GazeFilter(tuple(gaze_map.calibration.noise_px / self._px_per_deg))
+    def __init__(self) -> None:
+        self._calibration: Calibration | None = None
 
     def update(
-        self, time_s: float, observation: Observation | None, predicted_px: np.ndarray | None = None
+        self, time_s: float, observation: Observation | None, gaze_map: GazeMap, predicted_px: np.ndarray | None = None
     ) -> tuple[float, float, float, float]:
-        """x, y, raw_x, raw_y. None, for a blink or a lost face, is a gap."""
-        if self.map.calibration is None:
+        """Return filtered x and y, and then raw x and y, in pixels. See `Sampler.sample` for the arguments."""
+        if (calibration := gaze_map.calibration) is None or observation is None:
             return nan, nan, nan, nan
-        if predicted_px is None or observation is None:
-            predicted_px = self.map.calibration.predict([observation])[0]
-        raw_px = predicted_px + self.map.drift_px
-        smooth_px = np.multiply(self._filter.update(time_s, *(raw_px / self._px_per_deg).tolist()), self._px_per_deg)
-        return (*smooth_px.tolist(), *raw_px.tolist())
+        if calibration is not self._calibration:
+            screen = calibration.screen.or_typical()  # the filter works in degrees, but it only needs their scale
+            self._calibration, self._px_per_deg = calibration, screen.from_deg([1, 1]) - screen.centre_px
+            self._filter = GazeFilter(tuple(calibration.noise_px / self._px_per_deg))
+        if predicted_px is None:
+            predicted_px = calibration.predict([observation])[0]
+        raw_px = predicted_px + gaze_map.offset_px(observation)
+        filtered_deg = self._filter.update(time_s, *(raw_px / self._px_per_deg).tolist())
+        return (*np.multiply(filtered_deg, self._px_per_deg).tolist(), *raw_px.tolist())
 
 
 class Sampler:
+    """Makes a sample of each frame's observation, in order of time. `blinks` names the signal that finds blinks."""
+
     def __init__(self, blinks: BlinkSignal = "network") -> None:
-        self._signal = blinks
-        self._gaze = ScreenGaze(GazeMap())
+        self._signal, self._gaze = blinks, ScreenGaze()
         self.forget_face()
 
     def forget_face(self) -> None:
+        """Forget how this person's open eyes look, since the next frame may show someone else."""
         self._blinks = BlinkDetector(self._signal)
 
     def sample(
@@ -65,12 +79,21 @@ class Sampler:
         gaze_map: GazeMap,
         predicted_px: np.ndarray | None = None,
     ) -> Sample:
-        """`predicted_px` is the calibration's gaze, for a caller that has it from a batch."""
-        if gaze_map != self._gaze.map:
-            self._gaze = ScreenGaze(gaze_map)
+        """Make the next sample.
+
+        Args:
+            frame: The frame's number.
+            time_s: Its capture time.
+            observation: What the networks saw in it, or None without a face.
+            gaze_map: The calibration and its corrections.
+            predicted_px: The calibration's gaze, for a caller that already has it from a batch.
+
+        Returns:
+            The sample, whose gaze is NaN in a blink, without a face and without a calibration.
+        """
         lids = self._blinks.update(time_s, observation)
         hidden = lids is not Lids.OPEN
-        gaze_px = self._gaze.update(time_s, None if hidden else observation, predicted_px)
+        gaze_px = self._gaze.update(time_s, None if hidden else observation, gaze_map, predicted_px)
         if observation is None:
             return Sample(time_s, frame)
         unmeasured = hidden or (gaze_map.calibration is not None and not isfinite(gaze_px[0]))
@@ -86,14 +109,8 @@ class Sampler:
         )
 
 
-HALF_AT_DEG = 3.0
-# The error that a pose adds, by its distance from the nearest calibrated one.
-DEG_PER_DEG = 0.3
-DEG_PER_CM = 0.12
-
-
 def confidence(observation: Observation, calibration: Calibration | None) -> float:
-    """1 / (1 + (expected error / 3°)²). The network expects more error with glare, blur or a covered eye."""
+    """Return 1 / (1 + (expected error / 3°)²). More error is expected with glare, blur and an uncalibrated pose."""
     eyes_deg2 = np.square(observation.uncertainty_deg).sum(axis=1)
     expected_deg2 = 2 / (1 / eyes_deg2).sum()
     if calibration is not None:

@@ -5,9 +5,11 @@ The history is changed on one worker thread only. So a fit never holds up a fram
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from pydantic import FiniteFloat
@@ -15,10 +17,10 @@ from pylsl import local_clock
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.history import History
-from rtgaze.calibration.selection import Block, seen
+from rtgaze.calibration.selection import Block, Seen, seen
 from rtgaze.core.check import REUSED, Check
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.markers import tracker_marker
+from rtgaze.core.markers import CROSS_S, tracker_marker
 from rtgaze.core.observation import Observation
 from rtgaze.core.sample import Sample
 from rtgaze.core.screen import Screen
@@ -28,6 +30,7 @@ from rtgaze.recording.recorder import Recorder
 
 MAX_BLOCK_FRAMES = 36_000  # 20 minutes at 30 Hz
 LAST_FRAME_WAIT_S = 2.0
+RECENT_FRAMES = 300  # kept for a cross whose marker comes late
 
 Result = TypeVar("Result")
 
@@ -66,8 +69,10 @@ class Calibrator:
         self._recorder: Recorder | None = None
         self._open: dict[int, _OpenBlock] = {}
         self._results: dict[int, Future[Check]] = {}
+        self._crosses: list[Block] = []  # that wait for their last frame
+        self._recent: deque[Seen] = deque(maxlen=RECENT_FRAMES)
         self._count = 0
-        self._newest_time = -math.inf
+        self._newest_time = self._newest_cross_s = -math.inf
         self._progress = threading.Condition()
         self._worker = ThreadPoolExecutor(1, "calibration")
 
@@ -82,7 +87,9 @@ class Calibrator:
             raise RtgazeError("The screen is not known, so there can be no targets. Give it with `screen=`.")
         with self._progress:
             self._count += 1
-            self._open[self._count] = _OpenBlock(Block(self._count), local_clock() if start is None else start, stop)
+            start = local_clock() if start is None else start
+            frames = [frame for frame in self._recent if start <= frame.time < stop]
+            self._open[self._count] = _OpenBlock(Block(self._count, frames=frames), start, stop)
             return self._count
 
     def show(self, block: int, x: FiniteFloat, y: FiniteFloat, kind: str, time: FiniteFloat) -> None:
@@ -111,7 +118,19 @@ class Calibrator:
             self.cancel(block)
             raise RtgazeError("No target was shown in this block. Call show() for each one.")
         entry.stop, entry.finished = entry.block.targets[-1].stop, True
-        self._results[block] = self._later(lambda: self._tell(self._history.add(self._completed(entry), correct)))
+        self._results[block] = self._later(lambda: self._add(self._completed(entry), correct))
+
+    def add_cross(self, cross: Target) -> None:
+        """Score this cross and learn from it, once its frames have come. It may have begun, or even ended, already."""
+        with self._progress:
+            if abs(cross.start - self._newest_cross_s) < CROSS_S[0]:  # announced twice, by a client and over LSL
+                return
+            self._count += 1
+            frames = [frame for frame in self._recent if cross.start <= frame.time < cross.stop]
+            self._crosses.append(Block(self._count, [cross], frames))
+            self._newest_cross_s = cross.start
+            if self._recorder:
+                self._recorder.add_target(TargetRow(*cross, self._count))
 
     def result(self, block: int) -> Check | None:
         """Return the outcome of a finished block, or None until it is ready."""
@@ -127,7 +146,7 @@ class Calibrator:
                 return
             del self._open[block]
         if entry.block.targets:
-            self._later(lambda: self._tell(self._history.cancel(entry.block)))
+            self._later(partial(self._cancel, entry.block))
 
     def discard(self, block: int) -> None:
         """Take back the newest calibration. Raises `RtgazeError` for any other block."""
@@ -164,6 +183,10 @@ class Calibrator:
         """Give up every block that was not finished."""
         for block in list(self._open):
             self.cancel(block)
+        with self._progress:
+            crosses, self._crosses = self._crosses, []
+        for cross in crosses:
+            self._later(partial(self._cancel, cross))
 
     def require_idle(self) -> None:
         """Raise `RtgazeError` while a block is open, since it must lie wholly in one recording."""
@@ -173,17 +196,25 @@ class Calibrator:
 
     def see(self, sample: Sample, observation: Observation | None) -> None:
         """Keep a frame for the blocks that it belongs to. Call it for every sample."""
+        frame = seen(sample.frame, sample.time, observation, bool(sample.blink))
         with self._progress:
+            self._recent.append(frame)
             for entry in self._open.values():
                 if entry.start <= sample.time < entry.stop and len(entry.block.frames) < MAX_BLOCK_FRAMES:
-                    entry.block.frames.append(seen(sample.frame, sample.time, observation, bool(sample.blink)))
+                    entry.block.frames.append(frame)
+            for block in tuple(self._crosses):
+                if sample.time >= block.targets[0].stop:
+                    self._crosses.remove(block)
+                    self._later(partial(self._add, block))
+                elif sample.time >= block.targets[0].start:
+                    block.frames.append(frame)
             self._newest_time = sample.time
             self._progress.notify()
 
     def close(self) -> None:
         """Wait for the fits that were asked for. No more samples will come."""
         with self._progress:
-            self._newest_time = math.inf
+            self._newest_time, self._crosses = math.inf, []
             self._progress.notify()
         self._worker.shutdown()
 
@@ -220,6 +251,12 @@ class Calibrator:
                 self._recorder.add_calibration(check.block, gaze_map.calibration)
             self._recorder.add_check(check)
         self.gaze_map = gaze_map
+
+    def _add(self, block: Block, correct: bool = False) -> Check:
+        return self._tell(self._history.add(block, correct))
+
+    def _cancel(self, block: Block) -> None:
+        self._tell(self._history.cancel(block))
 
     def _tell(self, check: Check) -> Check:
         self._store(check)

@@ -228,7 +228,7 @@ class Pipeline:
             gaze_map = self._gaze_map()
             sample = sampler.sample(work.frame.number, work.frame.time, work.observation, gaze_map)
             self._on_sample(sample, work)
-            drift_x, drift_y = gaze_map.drift_px
+            drift_x, drift_y = gaze_map.offset_px(work.observation)
             work.row = work.row._replace(used=1, calibration=gaze_map.block, drift_x=drift_x, drift_y=drift_y)
             self._log(work, sample)
 

@@ -43,7 +43,7 @@ class _Session:
         if name not in self._commands:
             return {"error": f"The tracker knows no command {name!r:.40}. Install the same rtgaze for both."}
         try:
-            result = self._checked(name)(*arguments)
+            result: Any = self._checked(name)(*arguments)
         except ValidationError as error:
             first = error.errors()[0]
             return {"error": f"{name}() cannot take {first['input']!r:.80}. {first['msg']}."}

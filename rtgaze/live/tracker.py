@@ -21,11 +21,11 @@ from rtgaze.capture.camera import Camera
 from rtgaze.capture.source import Source
 from rtgaze.client.protocol import Notice, Status
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.markers import tracker_marker
+from rtgaze.core.markers import CROSS_S, tracker_marker
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Device, Settings
-from rtgaze.core.targets import Target, split_blocks
+from rtgaze.core.targets import Target, cross_of, split_blocks
 from rtgaze.events import network
 from rtgaze.live.calibrator import Calibrator
 from rtgaze.live.events import LiveEvents
@@ -185,8 +185,7 @@ class Tracker:
         """Show the targets of a video file as it plays. Call it before the run; their times count from its start."""
         zero = self._fix_start_time()
         timed = [target._replace(start=zero + target.start, stop=zero + target.stop) for target in targets]
-        blocks = {self._calibrator.begin(block[0].start, block[-1].stop): block for block in split_blocks(timed)}
-        self.spawn(self._show_in_time, blocks)
+        self.spawn(self._show_in_time, split_blocks(timed))
 
     def wait(self, timeout_s: float | None = None) -> bool:
         """Wait for the run's end, and return whether it came: the file ended, it was stopped, or something failed."""
@@ -202,11 +201,10 @@ class Tracker:
         self.stop()
 
     def mark(self, text: str, time: float | None = None) -> None:
-        """Send a marker to LSL and the recording, stamped with `time` or else now."""
+        """Send a marker to LSL and the recording, stamped with `time` or else now. It may announce a cross."""
         time = local_clock() if time is None else time
         self._outlets.push_marker(text, time)
-        if recorder := self._recorder:
-            recorder.add_marker(MarkerRow(time, MARKER_STREAM, text))
+        self._hear(MarkerRow(time, MARKER_STREAM, text))
 
     def preview(self) -> Preview | None:
         """Return a small mirrored picture of the newest frame with advice on it, or None before the first."""
@@ -243,7 +241,7 @@ class Tracker:
                     raise RtgazeError("The tracker has stopped. Start it again.")
                 self._recorder = recorder = Recorder(plan.folder, self._manifest(plan), self._source, self.fail)
             for inlet in inlets:
-                self._marker_inlets.enter_context(inlet.copying(recorder.add_marker, self.fail))
+                self._marker_inlets.enter_context(inlet.copying(self._hear, self.fail))
             for text, time in self._notices.standing.values():  # a gap or a slow rate that began earlier
                 recorder.add_marker(MarkerRow(time, MARKER_STREAM, text))
             self._calibrator.record_to(recorder)
@@ -310,6 +308,17 @@ class Tracker:
             if work.recorder:
                 work.recorder.note(other_faces_seen=True)
 
+    def _hear(self, marker: MarkerRow) -> None:
+        if recorder := self._recorder:
+            recorder.add_marker(marker)
+        try:
+            if cross := cross_of(marker.time, marker.text, self._calibrator.screen):
+                if abs(cross.start - local_clock()) > CROSS_S[1]:
+                    raise RtgazeError("A cross is stamped far from now, and is not used. Use LSL's clock.")
+                self._calibrator.add_cross(cross)
+        except RtgazeError as error:  # nobody waits for an answer to a marker
+            self._announce(Notice(str(error), self._notices.newest.camera))
+
     def _publish_event(self, event: Event) -> None:
         self._outlets.push_event(event)
         self._announce(event)
@@ -325,14 +334,18 @@ class Tracker:
             self.start_time = local_clock() + 0.02
         return self.start_time
 
-    def _show_in_time(self, blocks: dict[int, list[Target]]) -> None:
+    def _show_in_time(self, blocks: list[list[Target]]) -> None:
         def reached(time: float) -> bool:
             """Waits for `time`, unless the run ends first."""
             return not self.wait(max(time - local_clock(), 0)) or local_clock() >= time
 
-        for number, targets in blocks.items():
-            if not reached(targets[0].start):
+        for targets in blocks:
+            if not reached((first := targets[0]).start):
                 return
+            if first.kind == "cross":
+                self._calibrator.add_cross(first)
+                continue
+            number = self._calibrator.begin(first.start, targets[-1].stop)
             for target in targets:
                 if reached(target.start):
                     self._calibrator.show(number, target.x, target.y, target.kind, target.start)

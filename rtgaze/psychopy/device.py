@@ -15,7 +15,7 @@ from pylsl import local_clock
 
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.markers import tracker_marker
+from rtgaze.core.markers import cross_marker, format_marker, parse_cross, parse_marker, tracker_marker
 from rtgaze.core.screen import Screen
 from rtgaze.procedures.checks import drift_check, validate
 from rtgaze.procedures.scene import Interrupted, Procedure, play
@@ -133,13 +133,13 @@ class EyeTracker(EyeTrackerDevice):
         return sample_event(sample, self._geometry) if sample and self._is_reporting_events else None
 
     def sendMessage(self, message_contents: str, time_offset: float | None = None, time: float | None = None) -> int:
-        """To the LSL marker stream and the recording.
+        """Send a marker to LSL and the recording. The place of a `cross` is in the window's units.
 
         It is stamped `time_offset` seconds before `time`, which is on ioHub's clock and by default now.
         """
         time_s = local_clock() if time is None else time - hub_offset_s()
         try:
-            self._client.mark(message_contents, time_s - (time_offset or 0))
+            self._client.mark(self._in_pixels(str(message_contents)), time_s - (time_offset or 0))
         except RtgazeError as error:
             self._report(error)
             return EyeTrackerConstants.EYETRACKER_ERROR
@@ -216,6 +216,19 @@ class EyeTracker(EyeTrackerDevice):
         if check is None:
             return "The calibration was refused each time. Check the light, and repeat it."
         return str(check) if check.refused else check
+
+    def _in_pixels(self, text: str) -> str:
+        """A cross that cannot be placed loses its place, so that the window's units are never taken for pixels."""
+        try:
+            if (cross := parse_cross(text)) is None:
+                return text
+            if self._geometry is None:
+                raise RtgazeError("A cross needs a full-screen window, and is not used.")
+        except RtgazeError as error:
+            self._report(error)
+            return "cross"
+        others = {key: value for key, value in parse_marker(text)[1].items() if key not in ("x", "y", "duration")}
+        return format_marker(cross_marker(*self._geometry.to_screen(*cross[:2]), cross[2]), **others)
 
     def _connect(self) -> None:
         self._client = open_tracker(self._config, self._pixels)

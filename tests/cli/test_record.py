@@ -169,7 +169,7 @@ def test_a_file_that_is_cut_short_says_so(clip, tmp_path):
 def test_a_camera_that_never_sends_a_frame_ends_the_command():
     code = (
         "import time; from rtgaze.cli import main, run; run.PATIENCE_S = 0.1;"
-        "opening.open_source = lambda *_: time.sleep(60); main.main()"
+        "run.open_source = lambda *_: time.sleep(60); main.main()"
     )
     done = subprocess.run([sys.executable, "-c", code, "stream"], capture_output=True, text=True)
     assert (done.returncode, done.stderr[:30]) == (1, "rtgaze: Camera 0 sent no frame")

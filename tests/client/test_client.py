@@ -29,7 +29,7 @@ from rtgaze.offline.process import output_folder
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN, process, wait_until
-from tools.simulate.posed_camera import CALIBRATION, VALIDATION
+from tools.simulate.posed_camera import CALIBRATION, VALIDATION, save_calibration
 
 SIZE_PX = (SCREEN.width_px, SCREEN.height_px)
 
@@ -325,3 +325,25 @@ def test_targets_that_the_caller_draws_are_refused_once_the_camera_stops(camera)
         assert len(drawn) == 1
         wait_until(tracker.checks)
         assert tracker.checks()[0].status == "cancelled"
+
+
+def test_crosses_correct_later_trials_live_in_a_replay_and_in_process(camera, tmp_path, caplog):
+    calibration = rtgaze.Calibration.load(save_calibration(tmp_path / "calibration.npz", SCREEN))
+    running = Tracker(open_source(str(camera.path)), SCREEN, calibration=calibration)
+    serve(running, "desk")
+    camera.pose, cross_px = VALIDATION[2], np.multiply(VALIDATION[2], SIZE_PX) + np.array([0, 90])
+    with running, rtgaze.connect() as tracker:
+        tracker.start_recording(tmp_path / "out", video=True)
+        tracker.mark("cross x=0 y=0 duration=1")
+        wait_for_samples(tracker, 10)
+        for done in range(1, 8):
+            tracker.cross(*cross_px, 0.5)
+            wait_until(lambda: len(tracker.checks()) == done)  # noqa: B023
+        wait_for_samples(tracker, 10)
+        first, *_, last = tracker.checks()
+        tracker.stop_recording()
+    assert "Give pixels from the top left" in caplog.text
+    assert (first.kind, last.corrected, last.error_px < first.error_px / 2) == ("cross", True, True)
+    recording = assert_replay_matches(tmp_path / "out")
+    assert recording.samples()["raw_y"].tail(10).median() == pytest.approx(cross_px[1], abs=30)
+    assert process(recording).checks[1].error_px < first.error_px / 2  # the later crosses teach the first one

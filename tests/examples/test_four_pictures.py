@@ -29,11 +29,19 @@ def test_one_recording_holds_the_calibration_and_both_validations_but_no_video(r
     manifest = recording.manifest
     assert (manifest.screen, manifest.video, manifest.summary.fault) == (SCREEN, "none", None)
     assert (int(manifest.labels.participant), manifest.labels.task) == (trials["participant"].iloc[0], "four_pictures")
-    *_, calibration, ours, psychopys = recording.checks().values()
+    *_, calibration, ours, psychopys = (check for check in recording.checks().values() if check.kind != "cross")
     print(calibration, ours, psychopys, sep="\n")
     assert (calibration.kind, ours.kind, psychopys.kind) == ("calibration", "validation", "validation")
     assert len(psychopys.targets) == 5
     assert max(ours.error_deg, psychopys.error_deg) < 3
+
+
+def test_each_cross_reaches_the_tracker_in_pixels_and_is_scored(run):
+    recording = run[1]
+    assert [text for text in recording.markers()["text"] if "cross x" in text] == ["cross x=640 y=360 duration=0.7"] * 2
+    crosses = [check for check in recording.checks().values() if check.kind == "cross"]
+    assert [check.targets[0].target_px for check in crosses] == [MIDDLE_PX] * 2
+    assert crosses[1].error_deg < 3
 
 
 def test_psychopys_own_validation_passes(run):
@@ -56,7 +64,7 @@ def test_the_region_of_interest_fires_when_it_is_looked_at_and_not_otherwise(run
 def test_trials_are_marked_at_the_flip(run):
     _, recording, trials, zero_s = run
     markers = recording.markers()
-    markers = markers[~markers["text"].str.startswith("{")]
+    markers = markers[~markers["text"].str.startswith(("{", "cross"))]
     assert markers["text"].str.split().str[0].tolist() == ["trial", "word", "trial_end"] * 2
     assert f"condition={trials['condition'].iloc[1]} " in markers["text"].iloc[3]
     flips_s = trials[["top_left_picture.started", "cue.started"]].to_numpy().ravel() + zero_s

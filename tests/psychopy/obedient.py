@@ -9,6 +9,8 @@ import numpy as np
 from psychopy import core, logging, monitors, visual
 from psychopy.iohub import launchHubServer
 
+from tools.simulate.run_script import clock_zero_s  # noqa: F401
+
 window = hub = tracker = None
 
 

@@ -3,12 +3,15 @@
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import av
+import numpy as np
 import pandas as pd
 import pylsl
 
@@ -16,6 +19,8 @@ import rtgaze
 from rtgaze.demo import VIDEO
 from rtgaze.live.outlets import source_id_of
 from rtgaze.offline import process as offline
+from rtgaze.offline.results import Processing
+from rtgaze.recording.folder import RecordingFolder
 
 DEMO = Path(rtgaze.__file__).parent / "demo"
 SCREEN = rtgaze.Screen(1920, 1080, 53, 30, 60)
@@ -24,21 +29,29 @@ RTGAZE = [sys.executable, "-m", "rtgaze"]
 
 
 @cache
-def demo_images(step=3, frames=None):
+def demo_images(step: int = 3, frames: int | None = None) -> list[np.ndarray]:
     """Every third frame, so that at 30 Hz the session passes three times as fast."""
     with av.open(str(DEMO / "participant.mp4")) as container:
         return [f.to_ndarray(format="bgr24") for f in islice(container.decode(video=0), 0, frames, step)]
 
 
-def demo_targets():
+def demo_targets() -> pd.DataFrame:
     table = pd.read_csv(DEMO / "targets.csv")
     return table.assign(start=table["start"] / 3, stop=table["stop"] / 3)
 
 
-def write_video(path, images, codec="libx264", pix_fmt="yuv420p", times_ms=None, container_format=None, **options):
+def write_video(
+    path: Path,
+    images: Sequence[np.ndarray],
+    codec: str = "libx264",
+    pix_fmt: str = "yuv420p",
+    times_ms: Sequence[int] | None = None,
+    container_format: str | None = None,
+    **options: str,
+) -> Path:
     with av.open(str(path), "w", format=container_format) as container:
         defaults = {"crf": "18", "preset": "ultrafast"} if codec == "libx264" else {"b": "8M"}
-        stream = container.add_stream(codec, 30, defaults | options)
+        stream: Any = container.add_stream(codec, 30, defaults | options)
         stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         stream.codec_context.pix_fmt = pix_fmt
         if times_ms is not None:
@@ -52,21 +65,21 @@ def write_video(path, images, codec="libx264", pix_fmt="yuv420p", times_ms=None,
     return path
 
 
-def process(recording, **request):
+def process(recording: RecordingFolder, **request: Any) -> Processing:
     """The first model's `Processing`."""
     return offline.process_recording(recording, offline.Request(**request))[0].processing
 
 
-def run(*arguments, **options):
+def run(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
     return subprocess.run([*RTGAZE, *map(str, arguments)], capture_output=True, text=True, timeout=120, **options)
 
 
-def start(*arguments, **options):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+def start(*arguments: object, **options: Any) -> subprocess.Popen[str]:
+    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([*RTGAZE, *map(str, arguments)], **pipes, **options)
 
 
-def open_inlet(source, suffix=""):
+def open_inlet(source: Path, suffix: str = "") -> pylsl.StreamInlet:
     """By its source, since other trackers may be running on this machine."""
     (info,) = pylsl.resolve_byprop("source_id", source_id_of(str(source.resolve())) + suffix, timeout=30)
     inlet = pylsl.StreamInlet(info)
@@ -75,14 +88,14 @@ def open_inlet(source, suffix=""):
     return inlet
 
 
-def wait_until(condition, timeout_s=30):
+def wait_until(condition: Callable[[], object], timeout_s: float = 30) -> None:
     deadline = time.monotonic() + timeout_s
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
 
 
-def rows_in(path):
+def rows_in(path: Path) -> int:
     return path.read_bytes().count(b"\n") - 1 if path.exists() else 0
 
 

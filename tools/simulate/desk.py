@@ -7,16 +7,19 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import psutil
 import pytest
 
+from tools.simulate.virtual_display import VirtualDisplay
+
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 
 
-def variables(display, home: Path) -> dict[str, str]:
+def variables(display: VirtualDisplay, home: Path) -> dict[str, str]:
     if importlib.util.find_spec("psychopy") is None:
         pytest.skip("PsychoPy is not installed")
     own = {"HOME": str(home), "TMPDIR": str(home), "PYTHONPATH": str(ROOT), "LP_NUM_THREADS": "0"}
@@ -25,10 +28,17 @@ def variables(display, home: Path) -> dict[str, str]:
 
 
 @contextmanager
-def running(display, folder: Path, script: Path, *arguments: object, **pipes) -> Iterator[subprocess.Popen]:
+def running(
+    display: VirtualDisplay, folder: Path, script: Path, *arguments: object, **pipes: Any
+) -> Iterator[subprocess.Popen]:
     """The script, in `folder`. What it prints goes to output.txt there, and is shown if a test fails."""
-    command = [sys.executable, "-m", "tools.simulate.run_script", script, *map(str, arguments)]
-    options = {"cwd": folder, "env": variables(display, folder), "stderr": subprocess.STDOUT, "text": True}
+    command = [sys.executable, "-m", "tools.simulate.run_script", str(script), *map(str, arguments)]
+    options: dict[str, Any] = {
+        "cwd": folder,
+        "env": variables(display, folder),
+        "stderr": subprocess.STDOUT,
+        "text": True,
+    }
     with (
         (folder / "output.txt").open("w") as output,
         subprocess.Popen(command, stdout=output, **options, **pipes) as run,

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice, product
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,7 +18,7 @@ from rtgaze.core.screen import Screen
 from rtgaze.procedures import calibration, checks
 from tools.simulate import desk
 from tools.simulate.rendered_camera import RenderedCamera
-from tools.simulate.virtual_display import SIZE_PX
+from tools.simulate.virtual_display import SIZE_PX, VirtualDisplay
 
 SCREEN = Screen(*SIZE_PX, width_cm=53.0, height_cm=29.81, distance_cm=60.0)
 MIDDLE_PX = (SIZE_PX[0] / 2, SIZE_PX[1] / 2)
@@ -41,7 +42,7 @@ OnMarker = Callable[[RenderedCamera, float, str, dict[str, str]], None]
 class StillsCamera(RenderedCamera):
     """Renders beforehand each place that the example shows, so that a busy machine cannot starve the tracker."""
 
-    def __init__(self, *arguments: object) -> None:
+    def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         psychopys = product((0.075, 0.925), repeat=2)
         shares = [*calibration.QUICK_PLACES, *checks.QUICK_PLACES, *psychopys]
@@ -63,7 +64,7 @@ class StillsCamera(RenderedCamera):
 
 
 def run_four_pictures(
-    display,
+    display: VirtualDisplay,
     folder: Path,
     on_marker: OnMarker,
     trials: int = 8,
@@ -84,7 +85,8 @@ def run_four_pictures(
     settings = {"rtgazeCamera": folder / "camera", "rtgazeSetup": "quick", "rtgazeVideo": video, "Show info dlg": False}
     experiment = ElementTree.parse(folder / "four_pictures.psyexp")
     for name, value in settings.items():
-        experiment.find(f"Settings/Param[@name='{name}']").set("val", str(value))
+        (setting,) = experiment.findall(f"Settings/Param[@name='{name}']")
+        setting.set("val", str(value))
     experiment.write(folder / "four_pictures.psyexp")
     command = [sys.executable, "-c", PREPARE, "four_pictures.psyexp"]
     subprocess.run(command, cwd=folder, env=desk.variables(display, folder), check=True, timeout=120)

@@ -5,6 +5,7 @@ from bisect import bisect
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import cv2
@@ -31,7 +32,7 @@ class LitCamera(PosedCamera):
             for gain in (0.8, 1)
         ]
 
-    def _send(self, file) -> None:
+    def _send(self, file: BinaryIO) -> None:
         with (
             self._display.framebuffer.open("rb") as screen,
             mmap.mmap(screen.fileno(), 0, access=mmap.ACCESS_READ) as pixels,

@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import cache
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import cv2
@@ -34,7 +35,7 @@ def poses() -> dict[object, list[bytes]]:
     with av.open(str(DEMO / "participant.mp4")) as container:
         jpegs = [_jpeg(frame.to_ndarray(format="bgr24")) for frame in container.decode(video=0)]
     steady = truth[truth["event"] == "fixation"]
-    frames = {"blink": truth[truth["closure_left"] > 0.9]["frame"]}
+    frames: dict[object, pd.Series] = {"blink": truth[truth["closure_left"] > 0.9]["frame"]}
     for target in TARGETS.query("kind != 'head'").itertuples():
         place = target.x / SCREEN.width_px, target.y / SCREEN.height_px
         frames[place] = steady[steady["time"].between(target.start + 0.55, target.stop - 0.01)]["frame"]
@@ -50,7 +51,7 @@ def save_calibration(path: Path, screen: rtgaze.Screen) -> Path:
         for place in CALIBRATION
         for jpeg in poses()[place][::2]
     ]
-    rtgaze.Calibration.fit(*zip(*seen, strict=True), screen).save(path)
+    rtgaze.Calibration.fit([eyes for eyes, _ in seen], [place_px for _, place_px in seen], screen).save(path)
     return path
 
 
@@ -105,7 +106,7 @@ class PosedCamera:
                         self._send(file)
                 self.in_use.clear()
 
-    def _send(self, file) -> None:
+    def _send(self, file: BinaryIO) -> None:
         with av.open(file, "w", "nut", {"flush_packets": "1"}) as container:
             codec, pix_fmt = ("rawvideo", "yuyv422") if self.raw else ("mjpeg", "yuvj420p")
             width, height = self.size_px

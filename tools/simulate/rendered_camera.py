@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -47,10 +48,10 @@ class RenderedCamera:
         self.path, self._rate_hz = path, rate_hz
         self.source_id = source_id_of(str(path.resolve()))
         self.film = Film(seed, screen)
-        self.truth = []
+        self.truth: list[Any] = []
         self.seated, self._closing = threading.Event(), threading.Event()
-        self._events = queue.SimpleQueue()
-        self._looks = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[tuple[float, dict]] = queue.SimpleQueue()
+        self._looks: queue.SimpleQueue[tuple[float, tuple[float, float], bool]] = queue.SimpleQueue()
         self._threads = [threading.Thread(target=job, daemon=True) for job in (self._send, self._listen)]
 
     def __enter__(self) -> "RenderedCamera":

@@ -8,6 +8,7 @@ import socket
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 from psychopy import logging
 from psychopy.iohub.client import ioHubConnection
@@ -17,19 +18,19 @@ from pylsl import local_clock
 REFRESH_S = 1 / 60
 
 
-def clock_zero_s():
+def clock_zero_s() -> float:
     """When the clock of PsychoPy's log and data file read 0, on LSL's clock. An interruption can only add to it."""
     return min(-float(logging.defaultClock.getTime()) + local_clock() for _ in range(20))
 
 
-def main():
+def main() -> None:
     swap, start_server = PygletBackend.swapBuffers, ioHubConnection._startServer
 
-    def swap_at_the_refresh(*arguments):
+    def swap_at_the_refresh(*arguments: Any) -> None:
         swap(*arguments)
         time.sleep(-time.perf_counter() % REFRESH_S)
 
-    def start_on_a_free_port(hub, config, path):
+    def start_on_a_free_port(hub: Any, config: dict[str, Any], path: str) -> Any:
         with socket.socket(type=socket.SOCK_DGRAM) as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pytest
 
@@ -33,12 +34,12 @@ def virtual_display(*options: str) -> Iterator[VirtualDisplay]:
         pytest.skip("no virtual display (install xvfb and xdotool)")
     size = "{}x{}x24".format(*SIZE_PX)
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", size, "-nolisten", "tcp", "-noreset", *options]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     with TemporaryDirectory() as folder, subprocess.Popen([*command, "-fbdir", folder], **pipes) as server:
         try:
             yield VirtualDisplay(
                 {
-                    "DISPLAY": f":{int(server.stdout.readline())}",
+                    "DISPLAY": f":{int(server.stdout.readline() if server.stdout else 0)}",
                     "SDL_VIDEODRIVER": "x11",
                     "SDL_RENDER_DRIVER": "software",
                     "SDL_FRAMEBUFFER_ACCELERATION": "0",
