@@ -3,6 +3,7 @@
 Each video goes through the tracker's own stages in order, as in a live run that drops no frame.
 """
 
+import argparse
 import json
 import time
 from collections.abc import Sequence
@@ -19,7 +20,8 @@ from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Mapping
 from rtgaze.core.targets import Target, split_blocks
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from tools.simulate.people import CALIBRATION_MARGIN, DISPLACEMENTS, SEEDS, observe, person_folder
+from rtgaze.procedures.calibration import GRID
+from tools.simulate.people import DISPLACEMENTS, RATE_HZ, SEEDS, observe, person_folder
 
 MAPPINGS: tuple[Mapping, ...] = ("geometric", "polynomial")
 ARRIVAL_S = 0.4
@@ -53,7 +55,7 @@ def score_person(
 def _looks(samples: pd.DataFrame, truth: pd.DataFrame, screen: Screen) -> pd.DataFrame:
     """`accuracy` is the error of the median raw gaze, and `per_sample` the mean error of the filtered gaze."""
     # After a head move the eyes are on the target already.
-    arrived = truth.groupby(["target_x", "target_y"]).cumcount() >= ARRIVAL_S * 30
+    arrived = truth.groupby(["target_x", "target_y"]).cumcount() >= ARRIVAL_S * RATE_HZ
     tested = truth[truth["phase"].isin(["still", *DISPLACEMENTS]) & (truth["event"] == "fixation") & arrived]
     rows = []
     for run in runs(tested[["target_x", "target_y"]].to_numpy()):
@@ -61,7 +63,7 @@ def _looks(samples: pd.DataFrame, truth: pd.DataFrame, screen: Screen) -> pd.Dat
         known = measured["x"].notna()
         share = true[["target_x", "target_y"]].to_numpy()[0] / (screen.width_px, screen.height_px)
         row = {"phase": true["phase"].iloc[0], "lost": 1 - known.mean()}
-        row["outside_grid"] = bool((abs(share - 0.5) > 0.5 - CALIBRATION_MARGIN).any())
+        row["outside_grid"] = bool((abs(share - 0.5) > 0.5 - GRID[0]).any())
         if known.any():
             true_px, raw_px = true.loc[known, ["x", "y"]], measured.loc[known, ["raw_x", "raw_y"]]
             row["accuracy"] = screen.angle_deg(raw_px.median(), true_px.median())
@@ -83,6 +85,8 @@ def report(people: pd.DataFrame, looks: pd.DataFrame) -> None:
     print("Accuracy by the head's displacement:")
     print(looks.pivot_table("accuracy", "phase", "mapping").round(2))
     print(looks.pivot_table("accuracy", looks["phase"].str.split("_").str[0], "mapping").round(2))
+    print("\nShare of samples lost:")
+    print(ours.groupby(ours["phase"].str.split("_").str[0])["lost"].mean().round(3).to_string())
     print("\nAccuracy by quarter of confidence:")
     print(ours.groupby(pd.qcut(ours["confidence"], 4), observed=True)["accuracy"].mean().round(2).to_string())
 
@@ -95,9 +99,14 @@ def report(people: pd.DataFrame, looks: pd.DataFrame) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", choices=["1280x720", "640x480"], default="1280x720", help="of the camera's frames")
+    parser.add_argument("--people", type=int, default=len(SEEDS))
+    arguments = parser.parse_args()
+    width_px, height_px = map(int, arguments.size.split("x"))
     scored = []
-    for seed in SEEDS:
-        folder = person_folder(seed)
+    for seed in SEEDS[: arguments.people]:
+        folder = person_folder(seed, (width_px, height_px))
         observations = observe(folder / "video.mp4")
         scored += [score_person(folder, observations, mapping) for mapping in MAPPINGS]
     people, looks = zip(*scored, strict=True)

@@ -1,21 +1,57 @@
 """Score a validation or a drift check, and decide whether a calibration can be used."""
 
+from dataclasses import replace
+from math import inf
 from typing import Any
 
 import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.rig import camera_view_deg
 from rtgaze.calibration.selection import Block
 from rtgaze.core.check import Check, TargetResult
+from rtgaze.core.observation import to_records
 from rtgaze.core.screen import Screen
 from rtgaze.core.targets import Target
 from rtgaze.gaze.quality import data_loss, filled, frame_periods_s, rms_deg, std_deg
 from rtgaze.gaze.sampler import GazeMap, ScreenGaze
 
 ARRIVAL_S = 0.8  # at most; half of a shorter target's time. A fixed rule, as one that read the gaze would flatter it.
+MOVED_DEG = 4.0  # a head that has turned less, as the camera sees it, counts as still
 
 
 def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
+    """Return the accuracy, precision and data loss at a block's targets, and apart from them those of a moved head."""
+    still = [target for target in block.targets if target.kind != "moved"] or block.targets
+    check = _score_targets(replace(block, targets=still), gaze_map, screen)
+    if check.refused or len(still) == len(block.targets):
+        return check
+    rest_deg = np.median(_views_deg(block, still), axis=0)
+    # A head that stayed still would flatter the figure. One that was lost counts as data loss.
+    turns_deg = {}
+    for target in (target for target in block.targets if target.kind == "moved"):
+        away_deg = np.linalg.norm(_views_deg(block, [target]) - rest_deg, axis=1)
+        if (turn_deg := float(np.median(away_deg)) if len(away_deg) else inf) >= MOVED_DEG:
+            turns_deg[target] = turn_deg
+    if not turns_deg:
+        return check
+    moved = _score_targets(replace(block, targets=list(turns_deg)), gaze_map, screen)
+    return check.changed(
+        moved_error_px=moved.error_px,
+        moved_error_deg=moved.error_deg,
+        moved_data_loss=1.0 if moved.refused else moved.data_loss,
+        moved_head_deg=_mean(list(turns_deg.values())),
+        moved_targets=moved.targets,
+    )
+
+
+def _views_deg(block: Block, targets: list[Target]) -> np.ndarray:
+    """(n, 2) the camera's direction from the head while the eyes are on the targets. Turns and shifts change it."""
+    faces = [s.observation for target in targets for s in block.between(*_settled(target)) if s.observation]
+    return camera_view_deg(to_records(faces)) if faces else np.empty((0, 2))
+
+
+def _score_targets(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
     """Each measure is taken per target, once the eye has arrived, and then averaged over targets."""
     if gaze_map.calibration is None:
         return Check(block=block.number, kind=block.kind, refused="there is no calibration. Calibrate first.")

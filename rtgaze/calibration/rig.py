@@ -83,6 +83,11 @@ def angles_deg(directions: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return np.degrees(np.arctan2(local[..., :2], -local[..., 2:]))
 
 
+def camera_view_deg(records: np.ndarray) -> np.ndarray:
+    """Return the camera's direction (n, 2) in the head's frame. Both a turn and a shift of the head change it."""
+    return angles_deg(-records["head_cm"][:, None], records["head_rotation"])[:, 0]
+
+
 def cast_cm(eyes_cm: np.ndarray, axes: np.ndarray, gaze_deg: np.ndarray) -> np.ndarray:
     """(n, 2, 2) where each eye's ray meets the screen's plane; NaN if it points away."""
     rays = np.tan(np.radians(gaze_deg)) @ axes[:, :, :2].swapaxes(1, 2) - axes[:, None, :, 2]

@@ -16,6 +16,7 @@ LID_MOVING = 0.25  # closure above the person's usual
 MIN_RUN = 4
 SETTLED_SHARE = 0.4  # the end of a target's time, by when the eye has arrived
 ARRIVED_DEG = 0.7
+ARRIVED_BY_S = 0.45
 STRAYED_DEG = 2.0
 HEAD_LEEWAY = 1.0  # degrees of aim for each degree that the head moves
 
@@ -33,7 +34,9 @@ def on_target(records: np.ndarray, targets_px: np.ndarray) -> np.ndarray:
         away_deg = np.linalg.norm(aim_deg[run] - np.median(aim_deg[settled], axis=0), axis=1)
         noise_deg = np.median(away_deg[-len(settled) :])
         # An uncalibrated aim wanders when the head moves, and those are the frames that teach the most.
-        away_deg -= HEAD_LEEWAY * _head_change_deg(records[run], records[settled])
+        # At first the eye may still be on the last target, however, so those frames get no leeway.
+        late = records["time"][run] - records["time"][run[0]] >= ARRIVED_BY_S
+        away_deg -= late * HEAD_LEEWAY * _head_change_deg(records[run], records[settled])
         arrived = np.maximum.accumulate(away_deg <= max(2 * noise_deg, ARRIVED_DEG))
         keep[run] = arrived & (away_deg <= max(4 * noise_deg, STRAYED_DEG))
     return keep
@@ -155,7 +158,7 @@ def _follow(seen: list[Observation], path: list[Target]) -> tuple[np.ndarray, np
 
 MAX_ROWS = 300
 ROWS_OF_VIDEO = 120  # neighbouring frames say nearly the same
-MAX_PLACES = 40
+MAX_PLACES = 64
 CELLS = 4
 
 

@@ -6,7 +6,6 @@ Times are seconds on LSL's clock, and positions are screen pixels from the top l
 import atexit
 import logging
 import math
-import random
 import threading
 import time
 from collections import deque
@@ -28,17 +27,21 @@ from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.targets import BLOCK_KINDS
 from rtgaze.procedures import calibration, checks
-from rtgaze.procedures.link import Link
+from rtgaze.procedures.head_guide import Guide, PoseCoverage, Step, example_guide, resting_pose
+from rtgaze.procedures.link import HeadPose, Link
 from rtgaze.procedures.scene import Point
+from rtgaze.procedures.stage import Stage
 
 STALE_S = 0.5
 MAX_UNREAD = 432_000  # samples: four hours at 30 Hz
 FIRST_SAMPLE_S = 5.0
 RETRY_S = 0.1
+GUIDE_PAUSE_S = 0.005  # so that drawing which does not wait for a flip leaves the tracker some time
 STATUS = TypeAdapter(Status)
 NO_FRAMES = "the camera delivered no frames. Check its cable, and repeat."
 
 Draw = Callable[[float, float], object]
+DrawGuide = Callable[[float, float, Guide], object]
 
 log = logging.getLogger("rtgaze")
 
@@ -175,23 +178,42 @@ class Client:
         self._ask("set_screen", screen)
         self._screen = screen
 
-    def calibrate(self, draw: Draw, points: Iterable[Point] | None = None, duration_s: float = 1.2) -> Check:
+    def calibrate(
+        self,
+        draw: Draw,
+        points: Iterable[Point] | None = None,
+        duration_s: float = 1.2,
+        draw_guide: DrawGuide | None = None,
+    ) -> Check:
         """Show targets in turn, and fit a calibration that pools with the participant's earlier ones.
 
         Args:
             draw: `draw(x, y)` shows one target, and returns once it is on the screen.
-            points: The targets in pixels. By default there are 16, in random order.
+            points: The targets for a still head, in pixels. By default there are 16, in random order.
             duration_s: How long each target stays.
+            draw_guide: If it is given, more targets follow while the head turns and leans, which keeps gaze accurate
+                when it moves later. `draw_guide(x, y, guide)` shows one with its `Guide`, at every refresh.
 
         Returns:
             The outcome. If it is refused, nothing has changed.
         """
         grid: list[Point] = list(product(calibration.GRID, calibration.GRID))
-        return self._block("calibration", draw, points, grid, duration_s)
+        guided = (draw_guide, calibration.HEAD_STEPS) if draw_guide else None
+        return self._block("calibration", draw, points, grid, duration_s, guided=guided)
 
-    def validate(self, draw: Draw, points: Iterable[Point] | None = None, duration_s: float = checks.TARGET_S) -> Check:
-        """Return accuracy, precision and data loss at targets that are never fitted. See `calibrate`."""
-        return self._block("validation", draw, points, checks.PLACES, duration_s)
+    def validate(
+        self,
+        draw: Draw,
+        points: Iterable[Point] | None = None,
+        duration_s: float = checks.TARGET_S,
+        draw_guide: DrawGuide | None = None,
+    ) -> Check:
+        """Return accuracy, precision and data loss at targets that are never fitted.
+
+        The arguments are those of `calibrate`. With `draw_guide`, four more targets score a turned head.
+        """
+        guided = (draw_guide, [checks.MOVED_STEP]) if draw_guide else None
+        return self._block("validation", draw, points, checks.PLACES, duration_s, guided=guided)
 
     def check_drift(
         self, draw: Draw, point: Point | None = None, correct: bool = False, duration_s: float = checks.DRIFT_S
@@ -268,17 +290,16 @@ class Client:
         shares: list[Point],
         duration_s: float,
         correct: bool = False,
+        guided: tuple[DrawGuide, Sequence[Step]] | None = None,
     ) -> Check:
         if (screen := self.status().screen) is None:
             raise RtgazeError("The screen is not known, so there can be no targets. Call set_screen() first.")
-        if points is None:
-            usual_px = [(round(across * screen.width_px), round(down * screen.height_px)) for across, down in shares]
-            points = random.sample(usual_px, len(usual_px))
-        places_px = [(float(x), float(y)) for x, y in points]
+        stage = Stage(screen)
+        places_px = [(float(x), float(y)) for x, y in (stage.shuffled(shares) if points is None else points)]
         for x, y in places_px:
             if not (0 <= x <= screen.width_px and 0 <= y <= screen.height_px):
                 raise RtgazeError(f"({x:g}, {y:g}) is off the screen of {screen}. Give pixels from the top left.")
-        block = self.link.begin()
+        block, poses = self.link.begin(), []
         with ExitStack() as undo:  # if `draw` raises or the camera stops, the block is given up
             undo.callback(self.link.cancel, block)
             for x, y in places_px:
@@ -286,13 +307,34 @@ class Client:
                 self.link.show(block, x, y, kind, local_clock())
                 time.sleep(duration_s)
                 self.link.hide(block, local_clock())
+                poses.append(self.link.head_pose())
                 if self._camera_away():
-                    return Check(block=block, kind=BLOCK_KINDS[kind], refused=NO_FRAMES)
+                    break
+            if guided:
+                self._guide_head(block, stage, resting_pose(poses), duration_s, *guided)
+            if self._camera_away():
+                return Check(block=block, kind=BLOCK_KINDS[kind], refused=NO_FRAMES)
             undo.pop_all()
         self.link.finish(block, correct)
         while (check := self.link.result(block)) is None:
             time.sleep(0.02)
         return check
+
+    def _guide_head(
+        self, block: int, stage: Stage, rest: HeadPose | None, each_s: float, draw: DrawGuide, steps: Sequence[Step]
+    ) -> None:
+        for step in steps:
+            draw(*stage.at(0.5, 0.58), example_guide(step, stage.texts[step.text]))
+            coverage = PoseCoverage(step, rest)
+            for number, (x, y) in enumerate(stage.shuffled(step.places)):
+                if self._camera_away():
+                    return
+                draw(x, y, coverage.update(self.link.head_pose(), number))
+                self.link.show(block, x, y, step.kind, shown_s := local_clock())
+                while local_clock() - shown_s < each_s:
+                    time.sleep(GUIDE_PAUSE_S)
+                    draw(x, y, coverage.update(self.link.head_pose(), number))
+                self.link.hide(block, local_clock())
 
     def _camera_away(self) -> bool:
         return self._connection.gap is not None

@@ -40,6 +40,12 @@ class Check(BaseModel, frozen=True):
         data_loss: The share of the time without gaze, from 0 to 1.
         pursuit_lag_s: How far the eyes trailed a moving target.
         targets: The result at each target of a check.
+        moved_error_px: The error at a validation's targets for a moved head, which none of the figures above include.
+            It is None if there were none, or the head did not move.
+        moved_error_deg: The same as an angle.
+        moved_data_loss: The share of those targets' time without gaze.
+        moved_head_deg: How far the head was turned meanwhile, as the camera saw it, from its pose at the other targets.
+        moved_targets: The result at each of them for which the head did move.
     """
 
     block: int
@@ -60,6 +66,11 @@ class Check(BaseModel, frozen=True):
     data_loss: float | None = None
     pursuit_lag_s: float | None = None
     targets: tuple[TargetResult, ...] = ()
+    moved_error_px: float | None = None
+    moved_error_deg: float | None = None
+    moved_data_loss: float | None = None
+    moved_head_deg: float | None = None
+    moved_targets: tuple[TargetResult, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -87,6 +98,9 @@ class Check(BaseModel, frozen=True):
             return f"{name} {self.status}."
         error = f"{self.error_px:.0f} px" if self.error_deg is None else f"{self.error_deg:.2f}°"
         parts = [f"{'cross-validated ' * (self.kind == 'calibration')}error {error}"]
+        if self.moved_error_px is not None:
+            moved = f"{self.moved_error_px:.0f} px" if self.moved_error_deg is None else f"{self.moved_error_deg:.2f}°"
+            parts.append(f"{moved} with the head turned by {self.moved_head_deg:.0f}°")
         if self.rms_deg is not None:
             parts.append(f"RMS {self.raw_rms_deg:.2f}° raw and {self.rms_deg:.2f}° filtered")
         if self.data_loss is not None:

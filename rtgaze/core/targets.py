@@ -12,12 +12,14 @@ from rtgaze.core.markers import parse_cross
 from rtgaze.core.screen import Screen
 from rtgaze.core.tables import Row, Table, read_table, table_name
 
-# `pursuit` is one step of a moving target; `head` is a dot that is watched while the head moves.
+# `pursuit` is one step of a moving target; `head` is a dot that is watched while the head moves;
+# `moved` is a validation target that is watched with the head turned or shifted.
 BLOCK_KINDS: dict[str, BlockKind] = {
     "calibration": "calibration",
     "pursuit": "calibration",
     "head": "calibration",
     "validation": "validation",
+    "moved": "validation",
     "drift": "drift",
     "cross": "cross",
 }

@@ -35,7 +35,7 @@ from rtgaze.live.notices import Notices
 from rtgaze.live.outlets import MARKER_STREAM, Outlets
 from rtgaze.live.pipeline import Pipeline, Work
 from rtgaze.live.preview import make_preview
-from rtgaze.procedures.link import Link, Preview
+from rtgaze.procedures.link import HeadPose, Link, Preview
 from rtgaze.recording.layout import Labels, Manifest, MarkerRow
 from rtgaze.recording.recorder import Recorder
 from rtgaze.vision.estimator import load_networks
@@ -132,7 +132,7 @@ class Tracker:
             *(calibrator.begin, calibrator.show, calibrator.hide, calibrator.finish, calibrator.result),
             *(calibrator.cancel, calibrator.discard, calibrator.checks, self._pipeline.pick_face),
             *(self._notices.camera_away, self.preview, self.status, self.mark, self.set_screen, self.forget),
-            *(self.start_recording, self.stop_recording, self.resume),
+            *(self.start_recording, self.stop_recording, self.resume, self.head_pose),
         ]
         self.commands = {command.__name__: command for command in commands}
         self.link = cast(Link, SimpleNamespace(**self.commands))
@@ -212,6 +212,13 @@ class Tracker:
             status, points = self.status(), None if work.face is None else work.face.points
             self._preview = work, make_preview(work.image, points, status.rate_hz, status.stranger)
         return self._preview[1] if self._preview else None
+
+    def head_pose(self) -> HeadPose | None:
+        """Return the head's pose in the newest frame, or None without a face."""
+        if (work := self._newest) is None or work.observation is None:
+            return None
+        (yaw_deg, pitch_deg, _), (x_cm, _, z_cm) = work.observation.head_deg, work.observation.head_cm.tolist()
+        return HeadPose(yaw_deg, pitch_deg, -x_cm, z_cm)
 
     def set_screen(self, screen: Screen) -> None:
         """Give geometry that is known only after the start. A calibration ties the tracker to its display."""

@@ -1,7 +1,7 @@
 """All that a procedure may ask of a tracker, which may be in another process."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from rtgaze.core.check import Check
 from rtgaze.core.screen import Screen
@@ -18,6 +18,15 @@ class Preview:
     face: tuple[float, float, float, float] | None  # centre x, y, width, height, as shares of the picture
     problems: tuple[Problem, ...]  # the most pressing first
     stranger: bool  # a face is in view, but not the one being followed
+
+
+class HeadPose(NamedTuple):
+    """How the head is turned and where it is, as the camera sees it. Right is the participant's own."""
+
+    yaw_deg: float  # to the right
+    pitch_deg: float  # up
+    right_cm: float
+    distance_cm: float
 
 
 class Link(Protocol):
@@ -49,6 +58,9 @@ class Link(Protocol):
 
     def preview(self) -> Preview | None:
         """Return the newest picture, or None before the first frame."""
+
+    def head_pose(self) -> HeadPose | None:
+        """Return the head's pose in the newest frame, or None without a face."""
 
     def camera_away(self) -> bool:
         """Return whether the camera is in a gap. It is asked at every refresh."""

@@ -17,6 +17,10 @@ from rtgaze.procedures.steps import LONG_STEP_PATIENCE_S, NO, YES, ask, hold, op
 QUICK_TRIES = 3
 QUICK_RESULT_S = 1.0
 QUICK_REFUSAL_S = 3.0
+POOR_DEG = 2.5
+POOR_MOVED_DEG = 4.0
+POOR_LOSS = 0.25
+MAP_SCALE = 0.6
 
 
 def set_up(link: Link, stage: Stage, quick: bool = False, reused: int | None = None) -> Procedure[Check | None]:
@@ -108,11 +112,6 @@ def _tell_refusal(stage: Stage, reason: str, quick: bool) -> Procedure[None]:
         yield from ask(scene)
 
 
-POOR_DEG = 2.5
-POOR_LOSS = 0.25
-MAP_SCALE = 0.6
-
-
 def is_poor(stage: Stage, validation: Check) -> bool:
     """Advice, not a measure: without geometry it is judged as if at a typical desk."""
     if validation.error_deg is not None:
@@ -132,29 +131,32 @@ def refusal_scene(stage: Stage, reason: str, quick: bool) -> Scene:
 
 
 def result_scene(stage: Stage, validation: Check, quick: bool) -> Scene:
-    """A map of the errors, and the figures. A dash stands for one that needs the unknown geometry."""
+    """A map of the errors, and the figures. A dash stands for one that was not measured."""
     poor = is_poor(stage, validation)
     figures = {
-        "accuracy": f"{validation.error_px:.0f} px" if validation.error_deg is None else _deg(validation.error_deg),
+        "accuracy": _error(validation.error_px, validation.error_deg),
+        "accuracy_moved": _error(validation.moved_error_px, validation.moved_error_deg),
         "precision_raw": _deg(validation.raw_rms_deg),
         "precision_filtered": _deg(validation.rms_deg),
         "data_loss": f"{validation.data_loss:.0%}",
     }
     shapes = _error_map(stage, validation)
-    column_px = 0.2 * stage.screen.width_px
+    column_px = 0.18 * stage.screen.width_px
     for column, (name, figure) in enumerate(figures.items()):
-        across = 0.2 + 0.2 * column
+        across = 0.14 + 0.18 * column
         shapes.append(Text(stage.at(across, 0.74), figure, 5.5 * stage.unit_px, stage.ink, column_px))
         shapes.append(Text(stage.at(across, 0.8), stage.texts[name], 2.3 * stage.unit_px, stage.faint(0.8), column_px))
     if poor:
         shapes.append(stage.text(stage.texts["poor"], 0.87, 2.8, stage.bad))
+    elif (validation.moved_error_px or 0) > stage.size_px(POOR_MOVED_DEG):
+        shapes.append(stage.text(stage.texts["poor_moved"], 0.87, 2.8, stage.bad))
     if not quick:
         shapes.append(stage.hint("accept_or_redo"))
     return stage.scene("result", *shapes)
 
 
 def _error_map(stage: Stage, validation: Check) -> list[Shape]:
-    """The screen in small: a ring for each target, and a line to where the gaze rested."""
+    """The screen in small: a ring for each target, or a square with a turned head, and a line to the gaze."""
     screen, unit_px = stage.screen, stage.unit_px
     x, y = stage.at(0.5, 0.36)
 
@@ -164,9 +166,12 @@ def _error_map(stage: Stage, validation: Check) -> list[Shape]:
 
     size_px = MAP_SCALE * screen.width_px, MAP_SCALE * screen.height_px
     shapes: list[Shape] = [Rectangle((x, y), size_px, stage.faint(0.08), corner_px=0.6 * unit_px)]
-    for target in validation.targets:
-        place = small(target.target_px)
-        shapes.append(Disc(place, 1.1 * unit_px, stage.ink if target.gaze_px else stage.bad, 0.2 * unit_px))
+    for target in (*validation.targets, *validation.moved_targets):
+        place, ink = small(target.target_px), stage.ink if target.gaze_px else stage.bad
+        if target in validation.targets:
+            shapes.append(Disc(place, 1.1 * unit_px, ink, 0.2 * unit_px))
+        else:
+            shapes.append(Rectangle(place, (2.2 * unit_px, 2.2 * unit_px), ink, 0.2 * unit_px))
         if target.gaze_px is None:
             shapes.append(Text(place, "?", 1.6 * unit_px, stage.bad, 4 * unit_px))
         else:
@@ -175,6 +180,10 @@ def _error_map(stage: Stage, validation: Check) -> list[Shape]:
             shapes += [Line(place, gaze, colour, 0.25 * unit_px), Disc(gaze, 0.6 * unit_px, colour)]
     where = f"{screen}, at {screen.distance_cm:g} cm" if screen.distance_cm else str(screen)
     return [*shapes, stage.text(where, 0.035, 1.9, stage.faint(0.7))]
+
+
+def _error(error_px: float | None, error_deg: float | None) -> str:
+    return f"{error_px:.0f} px" if error_deg is None and error_px is not None else _deg(error_deg)
 
 
 def _deg(value: float | None) -> str:

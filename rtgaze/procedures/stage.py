@@ -1,7 +1,8 @@
 """The screen, colours and words that the scenes of a procedure share."""
 
 import math
-from collections.abc import Mapping
+import random
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rtgaze.core.markers import tracker_marker
@@ -49,6 +50,10 @@ class Stage:
     def at(self, across: float, down: float) -> Point:
         """The whole pixel at these shares of the screen, so that what is drawn is what is logged."""
         return round(across * self.screen.width_px), round(down * self.screen.height_px)
+
+    def shuffled(self, places: Sequence[Point]) -> list[Point]:
+        """The pixels at these shares of the screen, in random order."""
+        return [self.at(*shares) for shares in random.sample(places, len(places))]
 
     def size_px(self, size_deg: float) -> float:
         """For drawing only: a desk's geometry stands in where the true one is unknown."""

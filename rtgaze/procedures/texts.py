@@ -18,7 +18,7 @@ TEXTS: Mapping[str, str] = {
     "card": "Hold a bank card flat against the screen.\nMake the picture exactly as wide as the card.",
     "card_keys": "Up and down: large steps        Left and right: small steps",
     "preview": "Sit as you will during the experiment, and face the screen.",
-    "preview_quick": "Watch the flower. When it stays in the middle, wiggle your head.",
+    "preview_quick": "Watch the flower. When it has orange dots, turn your head towards them.",
     "preview_good": "That looks good.",
     "no_face": "No face is in view. Sit in front of the camera.",
     "too_far": "Come closer to the camera.",
@@ -39,12 +39,16 @@ TEXTS: Mapping[str, str] = {
         "Put your fingers on the arrow keys.\n\n"
         "Look at each small E, and press the arrow for the side on which it is open."
     ),
-    "pursuit": "Follow the moving dot with your eyes.",
     "head": (
-        "Keep looking at the dot while you slowly move your head.\n\n"
-        "Turn it: left and right, up and down.\nShift it too: lean to each side, forwards and back."
+        "Keep your eyes on the dot, while you draw slow, wide circles with your nose.\n\n"
+        "The blue pointer follows your head. Put out every orange mark, twice."
     ),
-    "validation": "Sit comfortably. Look at the middle of each dot until it moves.",
+    "lean": (
+        "Keep your eyes on the dot, and your face towards the screen.\n\n"
+        "Lean to the left, forwards, to the right and back, until the orange marks are out."
+    ),
+    "validation": "Sit comfortably, and keep your head still. Look at the middle of each dot until it moves.",
+    "moved": "Four more dots. Keep your eyes on each,\nturn your head towards its orange mark, and hold it there.",
     "drift": "Look at the dot.",
     "wait": "One moment…",
     "camera_away": "The camera has stopped. Please call the experimenter.\nWe go on as soon as it is back.",
@@ -55,10 +59,12 @@ TEXTS: Mapping[str, str] = {
     "earlier_calibration": "If the experiment goes on, it will use the earlier calibration.",
     "repeat_go_on_or_quit": "Space: calibrate again        Backspace: go on        Escape: quit the experiment",
     "accuracy": "Accuracy",
+    "accuracy_moved": "With the head turned",
     "precision_raw": "Precision (RMS), raw",
     "precision_filtered": "Precision (RMS), filtered",
     "data_loss": "Data loss",
     "poor": "This is poor. It is best done again.",
+    "poor_moved": "A turned head spoils gaze. Keep it still, or do this again with wider movements.",
     "battery_practice": "First, a short practice.",
     "battery_begin": "That was the practice. Now the task begins.",
     "battery_rest": "Rest your eyes for a moment. The same task comes again.",
@@ -89,6 +95,7 @@ def read_texts(path: Path) -> dict[str, str]:
         given = None
     if not isinstance(given, dict):
         raise RtgazeError(f"{path} does not hold names with their texts. {remedy}")
+    given.pop("pursuit", None)  # files written by earlier releases have it
     for name, text in given.items():
         if name not in all_texts():
             near = get_close_matches(name[:40], all_texts(), 1)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -34,3 +36,16 @@ def test_a_validation_counts_its_loss_by_time(history, demo_observations, ticks,
     frames = [seen(number, (tick + 0.5) / 30, eyes, False) for number, tick in zip(numbers, ticks, strict=True)]
     targets = [Target(start, start + 2, 900, 500, "validation") for start in (0, 2)]
     assert history.add(Block(2, targets, frames)).data_loss == pytest.approx(loss, abs=0.005)
+
+
+@pytest.mark.parametrize(("shift_cm", "scored"), [(8, True), (1, False)], ids=["moved", "stayed still"])
+def test_targets_for_a_moved_head_are_scored_apart_and_only_if_it_moved(history, demo_observations, shift_cm, scored):
+    eyes = demo_observations[0][30]
+    moved = replace(eyes, head_cm=eyes.head_cm + np.array([shift_cm, 0, 0]))
+    frames = [seen(tick, (tick + 0.5) / 30, moved if tick >= 60 else eyes, False) for tick in TICKS]
+    still_px, moved_px = history.gaze_map.calibration.predict([eyes, moved]) + np.array([[30, 0], [0, 200]])
+    targets = [Target(0, 2, *still_px, "validation"), Target(2, 4, *moved_px, "moved")]
+    check = history.add(Block(2, targets, frames))
+    assert (check.error_px, len(check.targets)) == (pytest.approx(30), 1)
+    assert check.moved_error_px == (pytest.approx(200) if scored else None)
+    assert ("with the head turned" in str(check)) == scored

@@ -106,18 +106,19 @@ def test_a_participant_follows_the_whole_set_up_alone_and_the_drift_is_corrected
     assert list(remembered.values()) == [[screen.width_cm, screen.height_cm]]
 
     (fitted, validated, _), (fit, validation, drift) = recording.blocks().values(), recording.checks().values()
-    assert {target.kind for target in fitted} == {"calibration", "pursuit", "head"}
-    assert sum(target.kind == "calibration" for target in fitted) == 16 + 1  # and the start of the pursuit
+    assert {target.kind for target in fitted} == {"calibration", "head"}
+    assert sum(target.kind == "calibration" for target in fitted) == 16
     assert recording.markers()["text"].str.contains('"name": "letter"').sum() == 16 + 1  # one was repeated
     assert not fit.refused
     assert drift.corrected
 
     samples = recording.samples()
     assert samples[samples["time"] < fitted[-1].stop]["x"].isna().all()
-    during = samples[samples["time"].between(validated[0].start, validated[-1].stop)].dropna(subset="raw_x")
+    during = samples[samples["time"].between(validated[0].start, validated[9].stop)].dropna(subset="raw_x")
     true_error_deg = np.median(true_errors_deg(during, camera.truth))
     assert true_error_deg < 2
     assert validation.error_deg == pytest.approx(true_error_deg, abs=0.5)
+    assert validation.moved_head_deg > 5
     assert recording.frames()["drift_x"].iloc[-1] != 0
 
 

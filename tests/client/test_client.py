@@ -164,6 +164,24 @@ def test_the_caller_draws_a_calibration_and_a_later_recording_reuses_and_replays
     assert again["raw_x"].median() == pytest.approx(recording.samples()["raw_x"].median(), abs=5)
 
 
+def test_the_caller_draws_the_guide_for_a_moving_head(camera):
+    guides, kinds = [], []
+
+    def draw_guide(x, y, guide):
+        guides.append(guide)
+
+    with serving(camera.path), rtgaze.connect() as tracker:
+        tracker.link.show = lambda block, x, y, kind, time, show=tracker.link.show: (
+            kinds.append(kind) or show(block, x, y, kind, time)
+        )
+        tracker.calibrate(camera.look, [(100, 100)], 0.05, draw_guide)
+        tracker.validate(camera.look, [(100, 100)], 0.05, draw_guide)
+        assert 30 < tracker.link.head_pose().distance_cm < 100
+    assert kinds == ["calibration"] + ["head"] * 22 + ["validation"] + ["moved"] * 4
+    assert [len(guide.missing) for guide in guides if guide.instruction] == [8, 4, 1]
+    assert max(np.hypot(*guide.pointer) for guide in guides if not guide.instruction) < 0.5  # the head is still
+
+
 def test_each_calibration_holds_for_the_frames_of_its_own_participant(camera, tmp_path):
     def calibrate(shift_px):
         places_px = np.multiply(CALIBRATION[::2] + CALIBRATION[-1:], SIZE_PX) + shift_px

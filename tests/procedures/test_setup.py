@@ -14,7 +14,8 @@ from rtgaze.core.check import Check, TargetResult
 from rtgaze.core.screen import Screen
 from rtgaze.core.targets import BLOCK_KINDS, Target
 from rtgaze.procedures.checks import drift_check
-from rtgaze.procedures.link import Preview
+from rtgaze.procedures.head_guide import RING_DEG
+from rtgaze.procedures.link import HeadPose, Preview
 from rtgaze.procedures.measure import measure_distance, measure_screen
 from rtgaze.procedures.position import position
 from rtgaze.procedures.scene import Disc, Flip, Image, Interrupted, Pixels, Rectangle, Text, play
@@ -27,6 +28,7 @@ STAGE = Stage(SCREEN)
 REFRESH_S = 1 / 20
 GOOD_VIEW = Preview(Pixels(1, 1, bytes(3)), (0.5, 0.5, 0.3, 0.4), (), False)
 FIGURES = {"error_px": 30, "error_deg": 0.8, "raw_rms_deg": 0.5, "rms_deg": 0.2, "data_loss": 0.03}
+FIGURES |= {"moved_error_px": 50, "moved_error_deg": 1.3}
 
 
 class Lab:
@@ -105,12 +107,15 @@ def full():
     return lab
 
 
-def test_letters_pursuit_and_head_are_one_block_and_validation_is_elsewhere(full):
+def test_letters_and_head_are_one_block_and_validation_is_elsewhere(full):
     fitted, validated = full.blocks.values()
-    assert {t.kind for t in fitted} == {"calibration", "pursuit", "head"}
+    assert {t.kind for t in fitted} == {"calibration", "head"}
     assert len({(t.x, t.y) for t in fitted[:16]}) == 16
-    assert min(math.dist(a[2:4], b[2:4]) for a in validated for b in fitted if b.kind != "pursuit") > 50
-    assert {int(10 * t.x / 1920) for t in validated} == {int(10 * t.y / 1080) for t in validated} == set(range(10))
+    assert min(math.dist(a[2:4], b[2:4]) for a in validated for b in fitted) > 50
+    still = validated[:10]
+    assert {int(10 * t.x / 1920) for t in still} == {int(10 * t.y / 1080) for t in still} == set(range(10))
+    assert [t.kind for t in validated] == ["validation"] * 10 + ["moved"] * 4
+    assert sum(t.stop - t.start for t in fitted[16:] + validated) < 52  # as long as the pursuit and one head dot took
     assert not full.calls["discard"]
 
 
@@ -123,7 +128,37 @@ def test_each_target_is_stamped_at_the_flip_that_drew_it_and_has_the_screen_to_i
         times = list(full.shown)
         before, after = times[times.index(target.start) - 1], target.stop
         for scene in (full.shown[before], full.shown[after]):
-            assert all(shape.centre != (target.x, target.y) for shape in scene.shapes)
+            assert all(getattr(shape, "centre", None) != (target.x, target.y) for shape in scene.shapes)
+
+
+def marks(scene):
+    """The guide's marks, as steps to the right of the target and down from it."""
+    x, y = scene.shapes[0].centre
+    discs = [shape.centre for shape in scene.shapes if shape.colour == STAGE.bad]
+    return {((a > x) - (a < x), (b > y) - (b < y)) for a, b in discs}
+
+
+@pytest.mark.parametrize(
+    ("name", "pose", "reached"),
+    [
+        ("head", HeadPose(21, -10, 3, 60), {(1, 0)}),
+        ("head", HeadPose(-6, 1, 3, 60), {(-1, -1)}),
+        ("head", HeadPose(12, -10, 3, 60), set()),
+        ("lean", HeadPose(5, -10, -2, 60), {(-1, 0)}),
+        ("lean", HeadPose(5, -10, 3, 55), {(0, -1)}),
+    ],
+    ids=["right", "up and left", "not far enough", "leaning left", "leaning forwards"],
+)
+def test_the_guide_hugs_the_target_and_puts_out_the_marks_that_the_head_reached(name, pose, reached):
+    lab = Lab()
+    lab.head_pose = lambda: pose if lab.about.get("name") == name else HeadPose(5, -10, 3, 60)
+    lab.run(set_up(lab, STAGE))
+    scenes = lab.named(name)
+    assert len(marks(scenes[0])) == {"head": 8, "lean": 4}[name]
+    assert marks(scenes[0]) - marks(scenes[-1]) == reached
+    for scene in scenes:
+        discs = [shape.centre for shape in scene.shapes if isinstance(shape, Disc)]
+        assert SCREEN.angle_deg(discs, discs[0]).max() < RING_DEG + 0.05
 
 
 def test_the_letter_is_open_towards_the_key_that_is_right(full):
@@ -135,7 +170,7 @@ def test_the_letter_is_open_towards_the_key_that_is_right(full):
 
 
 def test_the_result_shows_its_figures_and_scenes_go_on_during_a_fit(full):
-    assert {"0.80°", "0.50°", "0.20°", "3%"} <= set(words(full.named("result")).split())
+    assert {"0.80°", "1.30°", "0.50°", "0.20°", "3%"} <= set(words(full.named("result")).split())
     assert len(full.named("wait")) >= 2 * 0.5 / REFRESH_S - 2
     assert all(pickle.loads(pickle.dumps(scene)) == scene for scene in full.shown.values())
 
@@ -162,10 +197,10 @@ def test_redo_discards_the_calibration_and_a_refusal_shows_its_reason():
 
 
 def test_the_quick_set_up_takes_under_20_s_without_keys_or_geometry():
-    lab = Lab(no_keys, {2: {"error_deg": None, "raw_rms_deg": None, "rms_deg": None}})
+    lab = Lab(no_keys, {2: {"moved_error_deg": None, "error_deg": None, "raw_rms_deg": None, "rms_deg": None}})
     assert lab.run(set_up(lab, Stage(Screen(1920, 1080)), quick=True)).block == 2
     assert lab.time < 20
-    assert [t.kind for t in lab.blocks[1]] == ["calibration"] * 8 + ["head"]
+    assert [t.kind for t in lab.blocks[1]] == ["calibration"] * 5 + ["head"] * 4
     assert "°" not in words(lab.named("result"))
     assert not lab.calls["set_screen"]
 

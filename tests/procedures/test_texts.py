@@ -26,7 +26,7 @@ def test_a_file_replaces_only_the_texts_that_it_names(tmp_path, encoding):
         (b'{\n"drift": "a",\n"wait" "b"}', "line 3: not valid JSON"),
         ('{"drift": "Größe"}'.encode("latin-1"), "not UTF-8"),
         (b'["drift"]', "does not hold names"),
-        (b'{"persuit": "a"}', "Did you mean 'pursuit'"),
+        (b'{"leters": "a"}', "Did you mean 'letters'"),
         (b'{"drift": 3}', "must be a quoted text"),
         (b'{"drift": "%s"}' % (b"a" * 401), "at most 400"),
     ],

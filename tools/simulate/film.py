@@ -62,10 +62,13 @@ class Film:
         axes = state.optical_axes @ head.rotation.T
         return self._renderer.frame(self.camera, head, axes, state.closure), state
 
-    def frames(self, script: Sequence[Cue]) -> Iterator[tuple[np.ndarray, State]]:
-        """Play a script at 30 Hz from time 0, on a film that has not been stepped yet."""
+    def frames(self, script: Sequence[Cue], every: int = 1) -> Iterator[tuple[np.ndarray, State]]:
+        """Play a script at 30 Hz from time 0, on a film that has not been stepped yet, and film `every` nth cue."""
         for frame, cue in enumerate(script):
-            yield self.step(frame / RATE_HZ, cue.target_px)
+            if frame % every:
+                self.participant.step(frame / RATE_HZ, cue.target_px)
+            else:
+                yield self.step(frame / RATE_HZ, cue.target_px)
             if cue.head is not None:
                 self.participant.move_head(cue.head, HEAD_MOVE_S)
             if cue.blink:
@@ -79,10 +82,11 @@ class Film:
         truth: Path,
         crf: int = 17,
         preset: str = "ultrafast",
+        rate_hz: int = RATE_HZ,
     ) -> None:
         """Write an H.264 video, its targets table, and a truth table with one row per frame.
 
-        `crf` and `preset` are x264's; the defaults keep most of the camera's noise.
+        `crf` and `preset` are x264's; the defaults keep most of the camera's noise. `rate_hz` must divide 30.
 
         The truth's columns: `frame`, `time` (s); `x, y` (true gaze in pixels); `event`, `blink` and
         `in_saccade` (see `State`); `closure_right, closure_left`; `phase`, `target_x, target_y`, and
@@ -90,15 +94,15 @@ class Film:
         head_y_cm, head_z_cm` and `head_yaw_deg, head_pitch_deg, head_roll_deg`, both in the camera's
         frame as `geometry.py` defines it.
         """
-        rows, shown_s = [], 0.0
+        rows, shown_s, every = [], 0.0, RATE_HZ // rate_hz
         with av.open(str(video), "w") as container:
-            stream = container.add_stream("libx264", RATE_HZ, {"crf": str(crf), "preset": preset})
+            stream = container.add_stream("libx264", rate_hz, {"crf": str(crf), "preset": preset})
             codec = stream.codec_context
             codec.width, codec.height = self.camera.width_px, self.camera.height_px
             codec.thread_count = 1  # The output would depend on the number of cores.
-            for frame, (image, state) in enumerate(self.frames(script)):
+            for frame, (image, state) in enumerate(self.frames(script, every)):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, format="bgr24")))
-                cue, before = script[frame], script[max(frame - 1, 0)]
+                cue, before = script[every * frame], script[every * max(frame - 1, 0)]
                 if (cue.target_px, cue.phase) != (before.target_px, before.phase):
                     shown_s = state.time_s
                 rows.append({"frame": frame, **self._truth(state, cue, shown_s)})

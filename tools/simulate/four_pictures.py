@@ -45,7 +45,7 @@ class StillsCamera(RenderedCamera):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         psychopys = product((0.075, 0.925), repeat=2)
-        shares = [*calibration.QUICK_PLACES, *checks.QUICK_PLACES, *psychopys]
+        shares = [*calibration.QUICK_PLACES, *checks.QUICK_PLACES, *checks.QUICK_MOVED_STEP.places, *psychopys]
         self._places_px = np.array([MIDDLE_PX, *PLACES_PX.values(), *np.multiply(shares, SIZE_PX)])
         self._stills = []
         for number, place_px in enumerate(self._places_px):

@@ -1,41 +1,39 @@
-"""The synthetic test cohort: 20 rendered people whom the networks never saw.
+"""The synthetic test cohort: rendered people on whom no network was trained and no mapping was tuned.
 
-`python -m benchmarks.people` films those who are not yet in the cache, which is RTGAZE_CACHE or else
-the user's cache folder. Delete its `people` folder after changing the renderer or the participant.
+They are filmed once, into the folder that RTGAZE_CACHE names or else ~/.cache/rtgaze. Delete its `people` folder
+after changing the renderer, the participant or the set-up.
 
 Each person's folder holds `video.mp4`, `targets.csv`, `truth.csv` (see `Film.save`) and `facts.json`.
-The truth's `phase` runs through the targets table's four kinds, and then through tests that the table
+The truth's `phase` runs through the set-up's kinds of target, and then through tests that the table
 leaves out: `still`, and each of `DISPLACEMENTS`, with `moving` while the head is on its way.
 """
 
 import json
-import os
+import math
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.observation import Observation
 from rtgaze.core.screen import Screen
+from rtgaze.procedures import calibration, checks, head_guide
 from rtgaze.vision.estimator import Estimator
+from tools.data import CACHE
+from tools.render.geometry import Camera
 from tools.simulate import script
 from tools.simulate.film import CameraPlace, Film
 from tools.simulate.head_movements import HeadMove
 
-SEEDS = range(20)
-# Both groups of three hold every skin tone and every eye shape. The other cameras are above the screen.
-CAMERA_PLACES: dict[int, CameraPlace] = {
-    4: "below",
-    11: "below",
-    15: "below",
-    7: "left",
-    14: "right",
-    18: "left",
-}
+SEEDS = range(200, 214)
+CAMERA_PLACES: dict[int, CameraPlace] = {203: "below", 206: "left", 210: "below", 213: "right"}  # or else above
+RATE_HZ = 15  # half of a camera's usual rate, since rendering is slow
 # Left and right are the person's own. The order keeps each move short.
 DISPLACEMENTS = {
     "shift_left": HeadMove(right_cm=-5),
@@ -50,36 +48,46 @@ DISPLACEMENTS = {
     "turn_down": HeadMove(turn_down_deg=15),
 }
 TARGET_S = 0.9
-CALIBRATION_MARGIN = 0.07
 
 
 def cohort_folder() -> Path:
-    return Path(os.environ.get("RTGAZE_CACHE") or user_cache_path("rtgaze")) / "people"
+    return CACHE / "people"
 
 
-def person_folder(seed: int) -> Path:
+def person_folder(seed: int, size_px: tuple[int, int]) -> Path:
     """The folder of one person, who is filmed first if need be. It appears only once it is complete."""
-    folder = cohort_folder() / f"{seed:02d}"
+    folder = cohort_folder() / f"{seed}-{size_px[0]}x{size_px[1]}"
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".filming-", dir=folder.parent) as scratch:
             filmed = Path(scratch) / "person"
-            _film(seed, filmed)
+            _film(seed, size_px, filmed)
             if not folder.is_dir():  # Another process may have got there first.
                 filmed.rename(folder)
     return folder
 
 
 def session_script(screen: Screen, rng: np.random.Generator) -> list[script.Cue]:
-    """About a minute: calibration, validation, and tests at random places."""
-    points_px = script.grid(screen, 4, 4, CALIBRATION_MARGIN)
-    # The top left point comes last, since the pursuit sets off from there.
-    cues = script.dots(np.vstack([rng.permutation(points_px[1:]), points_px[0]]), TARGET_S, "calibration")
-    cues += script.rectangle_pursuit(screen, 8, CALIBRATION_MARGIN)
-    cues += script.head_exercise(screen)
-    # Jittered, or the middle one would be the head exercise's dot, which the fit has seen.
-    points_px = script.grid(screen, 3, 3, 0.15) + rng.choice([-1, 1], (9, 2)) * rng.integers(30, 70, (9, 2))
-    cues += script.dots(rng.permutation(points_px), 1.0, "validation")
+    """The guided set-up without its instructions, and then tests at random places."""
+
+    def shuffled_px(places: Sequence[tuple[float, float]]) -> np.ndarray:
+        return rng.permutation(np.round(np.multiply(places, 2 * screen.centre_px)))
+
+    cues = script.dots(shuffled_px(list(product(calibration.GRID, repeat=2))), calibration.MIN_LETTER_S, "calibration")
+    # People go a little past the guide's marks. They circle twice while turning, and once while leaning.
+    reach, direction, start = rng.uniform(1.05, 1.3), rng.choice([-1, 1]), rng.uniform(0, math.tau)
+    for step in calibration.HEAD_STEPS:
+        moving = script.dots(shuffled_px(step.places), calibration.HEAD_TARGET_S, step.kind)
+        for frame in range(0, len(moving), round(script.HEAD_MOVE_S * script.RATE_HZ / 2)):
+            angle = start + direction * math.tau * step.targets_per_mark * frame / len(moving)
+            x, y = reach * math.cos(angle), reach * math.sin(angle)
+            if step.movement == "turn":
+                move = HeadMove(turn_right_deg=x * head_guide.TURN_DEG, turn_down_deg=y * head_guide.TURN_DEG)
+            else:
+                move = HeadMove(right_cm=x * head_guide.LEAN_CM, back_cm=y * head_guide.LEAN_CM)
+            moving[frame] = replace(moving[frame], head=move)
+        cues += moving
+    cues += script.with_head_move(script.dots(shuffled_px(checks.PLACES), 1.0, "validation"), HeadMove())
     cues += script.dots(script.scatter(screen, 10, rng), TARGET_S, "still")
     pairs_px = script.scatter(screen, 2 * len(DISPLACEMENTS), rng).reshape(-1, 2, 1, 2)
     for (name, move), (first_px, second_px) in zip(DISPLACEMENTS.items(), pairs_px, strict=True):
@@ -89,22 +97,18 @@ def session_script(screen: Screen, rng: np.random.Generator) -> list[script.Cue]
     return cues
 
 
-def _film(seed: int, folder: Path) -> None:
+def _film(seed: int, size_px: tuple[int, int], folder: Path) -> None:
     rng = np.random.default_rng([seed, 5])
     screen = Screen(1920, 1080, 53, 30, distance_cm=round(rng.uniform(50, 70)))
-    film = Film(seed, screen, CAMERA_PLACES.get(seed, "above"), focal_px=round(rng.uniform(500, 800)))
+    film = Film(seed, screen, CAMERA_PLACES.get(seed, "above"))
+    film.camera = Camera(
+        width_px=size_px[0], height_px=size_px[1], focal_px=round(rng.uniform(500, 800) * size_px[1] / 480)
+    )
     folder.mkdir()
-    film.save(session_script(screen, rng), folder / "video.mp4", folder / "targets.csv", folder / "truth.csv")
+    film.save(
+        session_script(screen, rng), folder / "video.mp4", folder / "targets.csv", folder / "truth.csv", rate_hz=RATE_HZ
+    )
     (folder / "facts.json").write_text(json.dumps(film.facts(), indent=2), encoding="utf-8")
-
-
-def main() -> None:
-    for seed in SEEDS:
-        print(person_folder(seed), flush=True)
-
-
-if __name__ == "__main__":
-    main()
 
 
 def observe(video: Path) -> list[Observation | None]:

@@ -92,7 +92,7 @@ class RenderedCamera:
             if sample is not None:
                 event = json.loads(sample[0]) if sample[0].startswith("{") else {"event": sample[0]}
                 if event.get("event") == "target":
-                    self.look((event["x"], event["y"]), time_s, event["kind"] == "head")
+                    self.look((event["x"], event["y"]), time_s, event["kind"] in ("head", "moved"))
                 self._events.put((time_s, event))
         inlet.close_stream()
 

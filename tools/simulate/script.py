@@ -53,15 +53,6 @@ def dots(places_px: np.ndarray, each_s: float, phase: str) -> list[Cue]:
     return [Cue((x, y), phase) for x, y in places_px.tolist() for _ in range(round(each_s * RATE_HZ))]
 
 
-def rectangle_pursuit(screen: Screen, duration_s: float, margin: float) -> list[Cue]:
-    """One clockwise lap at a steady speed, from the top left corner."""
-    corners_px = grid(screen, 2, 2, margin)[[0, 1, 3, 2, 0]]
-    along_px = np.r_[0, np.cumsum(np.linalg.norm(np.diff(corners_px, axis=0), axis=1))]
-    reached_px = np.linspace(0, along_px[-1], round(duration_s * RATE_HZ) + 1)[1:]
-    path_px = np.column_stack([np.interp(reached_px, along_px, axis) for axis in corners_px.T])
-    return dots(path_px.round(1), 1 / RATE_HZ, "pursuit")
-
-
 def head_exercise(screen: Screen) -> list[Cue]:
     """Four seconds on a central dot, while the head moves, turns and comes back to rest."""
     centre_px = screen.centre_px[None]

@@ -32,6 +32,7 @@ from tools.simulate.script import HEAD_EXERCISE
 REFRESH_HZ = 60
 REFRESHES_PER_FRAME = 2
 ANSWER_S = 0.7
+HEAD_SCENES = ("head", "lean", "moved")
 AUDIO_DELAY_S = 0.02
 HEAD_MOVE_S = 0.8
 GLANCE_S = 0.5  # between places in a picture or a pattern
@@ -114,6 +115,9 @@ class Sitting:
     def camera_away(self) -> bool:
         return False
 
+    def head_pose(self) -> None:
+        """The simulated person moves their head without a guide."""
+
     def begin(self) -> int:
         return 0
 
@@ -138,7 +142,7 @@ class Sitting:
         state = self._person.step(time_s, self._looked_at(scene))
         if self._name == "battery pursuit" and self._person.eyes.pursuing and math.isnan(self.onsets_s[-1]):
             self.onsets_s[-1] = time_s - 0.5 / REFRESH_HZ - self._shown_s
-        if self._name == "head" and self._due(HEAD_MOVE_S):
+        if self._name in HEAD_SCENES and self._due(HEAD_MOVE_S):
             self._person.move_head(next(self._moves), HEAD_MOVE_S)
         if self._refreshes % REFRESHES_PER_FRAME == 0:
             self._states.append(state)
@@ -147,7 +151,7 @@ class Sitting:
         return Flip(time_s, (self._values.get("facing", "space"),) if time_s - self._shown_s >= ANSWER_S else ())
 
     def _meet(self, marker: str | None) -> None:
-        if self._name == "head":
+        if self._name in HEAD_SCENES:
             self._person.move_head(HeadMove(), HEAD_MOVE_S)
         if marker and marker.startswith("{"):
             self._values = json.loads(marker)
