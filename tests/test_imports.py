@@ -36,7 +36,8 @@ def test_imports_point_down_the_layers():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("rtgaze."):
                 upward += [(str(path), node.module)] * (RANKS[node.module.split(".")[1]] < own)
-    assert upward == []
+    # A calibration of format 1 can be fitted again only from its recording's video.
+    assert upward == [(str(PACKAGE / "calibration" / "calibration.py"), "rtgaze.offline.recalibrate")]
 
 
 def test_tests_and_benchmarks_share_code_only_through_tools():

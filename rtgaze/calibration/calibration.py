@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +15,14 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from rtgaze.calibration import few_shot, file, geometric, polynomial
+from rtgaze.calibration.eye_regions import StoredRegion, choose_regions, observe_again
 from rtgaze.calibration.selection import MAX_ROWS, SHUT, condense, default_groups, on_target, runs
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.observation import Observation, to_records
 from rtgaze.core.screen import Screen
-from rtgaze.core.settings import Mapping
+from rtgaze.core.settings import OWN, Mapping
 from rtgaze.core.targets import MIN_PLACES
+from rtgaze.vision.estimator import model_id
 from rtgaze.vision.model import FEW_SHOT_HEADS
 
 MAPPINGS = {"geometric": geometric, "polynomial": polynomial}
@@ -41,6 +44,8 @@ class Calibration:
     # One row for each stretch of frames: its group, its target, and its gaze with that group left out.
     held_out: np.ndarray = field(repr=False)
     noise_px: np.ndarray  # (2,) of one frame's gaze
+    regions: tuple[StoredRegion, ...] = field(default=(), repr=False)  # pictures of the eyes, for later networks
+    path: Path | None = None  # the file that it was loaded from
 
     @classmethod
     def fit(
@@ -75,10 +80,13 @@ class Calibration:
         keep = on_target(records, targets[found])
         kept = found[keep]
         numbers = None if groups is None else np.unique(labels[kept], return_inverse=True)[1]
-        return _fit(screen, faces[0].model, faces[0].image_size, mapping, records[keep], targets[kept], numbers)
+        fitted = _fit(screen, faces[0].model, faces[0].image_size, mapping, records[keep], targets[kept], numbers)
+        return replace(fitted, regions=choose_regions(list(compress(faces, keep)), targets[kept]))
 
     def predict(self, observations: Sequence[Observation | None]) -> np.ndarray:
         """(n, 2) screen pixels, never clipped; NaN without a face, with a covered eye, or with no readable one."""
+        if self._outdated and any(observations):
+            return self.current.predict(observations)
         gaze_px = np.full((len(observations), 2), np.nan)
         _require_alike([o for o in observations if o is not None], self.model, self.image_size)
         found = [o is not None and not an_eye_is_covered(o, self._eyes) for o in observations]
@@ -107,16 +115,38 @@ class Calibration:
     def pooled_with(self, earlier: Calibration) -> Calibration:
         records = np.concatenate([earlier.records, self.records]).astype(self.records.dtype)
         targets_px = np.concatenate([earlier.targets_px, self.targets_px])
-        return _fit(self.screen, self.model, self.image_size, self.mapping, records, targets_px, None)
+        pooled = _fit(self.screen, self.model, self.image_size, self.mapping, records, targets_px, None)
+        return replace(pooled, regions=earlier.regions + self.regions)
 
     def for_run(self, screen: Screen | None, model: str, image_size: tuple[int, int], mapping: Mapping) -> Calibration:
         """This calibration, if it holds for such a run; refitted if only the mapping differs."""
         if screen is not None and not self.screen.same_display(screen):
             raise RtgazeError(f"The calibration was made for a screen of {self.screen}, not {screen}. Calibrate again.")
+        if self._outdated and model == model_id():
+            return self.current.for_run(screen, model, image_size, mapping)
         _require_match(self.model, self.image_size, model, image_size)
         if mapping == self.mapping:
             return self
-        return _fit(self.screen, model, image_size, mapping, self.records, self.targets_px, None)
+        refitted = _fit(self.screen, model, image_size, mapping, self.records, self.targets_px, None)
+        return replace(refitted, regions=self.regions)
+
+    @cached_property
+    def current(self) -> Calibration:
+        """This calibration or, if an earlier version's networks made it, the same looks fitted with today's.
+
+        They are read again from its pictures of the eyes, or else from the video of the recording that it lies in.
+        If it has neither, this raises `RtgazeError`.
+        """
+        if not self._outdated:
+            return self
+        if self.regions:
+            seen, targets_px = list(observe_again(self.regions, self.image_size)), [r.target_px for r in self.regions]
+        else:
+            from rtgaze.offline.recalibrate import observe_in_video  # the one import that points up the layers
+
+            seen, targets_px = observe_in_video(self), list(self.targets_px)
+        refitted = Calibration.fit(seen, targets_px, self.screen, mapping=self.mapping)
+        return replace(refitted, regions=self.regions or refitted.regions)
 
     def save(self, path: Path | str) -> None:
         """As plain arrays and JSON in a NumPy archive. It holds small images of the eyes."""
@@ -124,7 +154,11 @@ class Calibration:
 
     @classmethod
     def load(cls, path: Path | str) -> Calibration:
-        return cls(**file.load(Path(path)))
+        return cls(**file.load(Path(path)), path=Path(path).absolute())
+
+    @cached_property
+    def _outdated(self) -> bool:
+        return self.model != model_id() and self.model.rpartition("-")[0] == OWN
 
     @cached_property
     def _typical(self) -> Screen:

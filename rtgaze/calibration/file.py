@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, PositiveInt
 
+from rtgaze.calibration import eye_regions
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import MAX_BYTES, read_archive, replacing
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Mapping
 
-FORMAT = 1
+FORMAT = 2
 ARRAYS = ("records", "targets_px", "held_out", "noise_px")
 PARAMETER = "parameter_"
 
@@ -37,7 +38,7 @@ def save(path: Path, fields: dict[str, Any]) -> None:
         np.savez(
             file,
             header=json.dumps({"format": FORMAT, "screen": asdict(fields["screen"]), **header}),
-            **arrays,
+            **arrays | eye_regions.to_arrays(fields["regions"]),
         )
 
 
@@ -62,4 +63,5 @@ def _fields(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, 
     parameters = {name.removeprefix(PARAMETER): array for name, array in arrays.items() if name.startswith(PARAMETER)}
     if shapes != ((len(records), 2), (5,), (2,)) or not (records.dtype.names and parameters):
         raise ValueError("other arrays")
-    return {**dict(_Header.model_validate(header)), "parameters": parameters, **{name: arrays[name] for name in ARRAYS}}
+    fields = {"parameters": parameters, "regions": eye_regions.from_arrays(arrays)}
+    return dict(_Header.model_validate(header)) | fields | {name: arrays[name] for name in ARRAYS}

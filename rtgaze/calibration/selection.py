@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from rtgaze.calibration.eye_regions import EVERY_FRAMES
 from rtgaze.core.check import BlockKind
 from rtgaze.core.observation import Observation, to_records
 from rtgaze.core.targets import BLOCK_KINDS, Target
@@ -88,7 +89,10 @@ class Block:
 
 
 def seen(frame: int, time: float, observation: Observation | None, blink: bool) -> Seen:
-    return Seen(frame, time, None if blink or observation is None else replace(observation, eye_crops=None))
+    if blink or observation is None:
+        return Seen(frame, time, None)
+    region = None if frame % EVERY_FRAMES else observation.eye_region  # a long block would fill the memory
+    return Seen(frame, time, replace(observation, eye_crops=None, eye_region=region))
 
 
 # The eye's lag, and the camera's delay unless that was measured. An eye can also run a little ahead.

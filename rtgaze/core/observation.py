@@ -8,8 +8,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+
+
+class EyeRegion(NamedTuple):
+    """The part of a frame that holds both eyes, from which they can be read again."""
+
+    image: np.ndarray  # BGR
+    corner_px: tuple[int, int]  # its top left in the frame
+    points: np.ndarray  # (468, 3) the face mesh, in the frame's pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +38,7 @@ class Observation:
     features: np.ndarray  # (2, n) from the eye network, for the calibration to learn from
     pixels: np.ndarray  # (2, m) likewise, from the crops themselves
     eye_crops: np.ndarray | None = None  # (2, height, width, 3) BGR; never stored
+    eye_region: EyeRegion | None = None  # a calibration keeps some, so that later networks can read them
 
     @property
     def head_deg(self) -> tuple[float, float, float]:

@@ -12,10 +12,11 @@ import rtgaze
 from rtgaze.core.errors import RtgazeError, require_choice
 from rtgaze.core.files import UNFINISHED, draft_of
 from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, Mapping, Settings
+from rtgaze.core.targets import BLOCK_KINDS
 from rtgaze.events import detectors, network
 from rtgaze.offline.outputs import write_outputs
 from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
-from rtgaze.offline.recalibrate import recalibrate
+from rtgaze.offline.recalibrate import recalibrate, with_regions
 from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibration_inputs, digest, read_processing
 from rtgaze.offline.store import BATCH, Store, is_stored, observe_batches, writing_store
 from rtgaze.recording import layout
@@ -173,10 +174,11 @@ def process_recording(
     with ExitStack() as writing:
         drafts = {job.folder: writing.enter_context(draft_of(job.folder)) for job in due}
         unseen = [job for job in due if afresh or not is_stored(job.folder, job.observations_key)]
+        fitted = [t for block in recording.blocks().values() for t in block if BLOCK_KINDS[t.kind] == "calibration"]
         with ExitStack() as stores:
             writers = [
                 stores.enter_context(
-                    writing_store(drafts[j.folder], j.folder, j.observations_key, j.settings.blinks, labeller)
+                    writing_store(drafts[j.folder], j.folder, j.observations_key, j.settings.blinks, labeller, fitted)
                 )
                 for j in unseen
             ]
@@ -249,7 +251,7 @@ def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path
         history = recalibrate(recording, store, job.model.id, job.settings.mapping, request.calibrations)
         checks, map_of = history.checks, lambda row: history.gaze_map_at(row.time)
         if history.pooled is not None:
-            history.pooled.save(draft / CALIBRATION)
+            with_regions(history.pooled, store).save(draft / CALIBRATION)
     write_outputs(recording, store, map_of, job.settings.blinks, request.events, draft)
     names = sorted(path.name for path in draft.iterdir())
     result = Processing(

@@ -1,15 +1,21 @@
-"""Give a recording's blocks of targets, with the frames that were observed afresh, to a new history."""
+"""Fit a recording's calibrations again, on frames that were observed afresh."""
 
 from collections.abc import Collection
+from contextlib import closing
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
+from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, seen
 from rtgaze.core.check import REUSED, Check
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import Observation
 from rtgaze.core.settings import Mapping
-from rtgaze.offline.store import Store
+from rtgaze.offline.store import Store, observe_batches
+from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
 
 
@@ -64,6 +70,34 @@ def recalibrate(
         if held:
             history.checks[number] = history.checks[number].changed(first_frame=held[0], last_frame=held[-1])
     return history
+
+
+def with_regions(calibration: Calibration, store: Store) -> Calibration:
+    """Return the calibration with the pictures of the eyes that the store has of its fitted frames."""
+    target_at = dict(zip(calibration.records["time"].tolist(), calibration.targets_px, strict=True))
+    own = [region._replace(target_px=target_at[region.time]) for region in store.regions if region.time in target_at]
+    return replace(calibration, regions=(*calibration.regions, *own))
+
+
+def observe_in_video(calibration: Calibration) -> list[Observation | None]:
+    """Return what today's networks see in each frame that a calibration was fitted to.
+
+    Raises:
+        RtgazeError: If its file does not lie in a recording whose video holds most of those frames.
+    """
+    times_s, seen_at = calibration.records["time"].tolist(), dict[float, Observation | None]()
+    wanted_s, parents = set(times_s), calibration.path.parents if calibration.path else ()
+    last_s = max(times_s)
+    for folder in [parent for parent in list(parents)[1:3] if (parent / layout.VIDEO).exists()][:1]:
+        with closing(observe_batches(RecordingFolder(folder), (), False)) as batches:
+            frames = takewhile(lambda f: f.row.time <= last_s, (f for batch, _ in batches for f in batch))
+            seen_at = {frame.row.time: frame.observation for frame in frames if frame.row.time in wanted_s}
+    if len(seen_at) < len(wanted_s) / 2:
+        raise RtgazeError(
+            f"{calibration.path or 'The calibration'} was made with earlier networks, and holds no pictures of the "
+            "eyes. Use the file inside the recording that it was made in, if that has video, or calibrate again."
+        )
+    return [seen_at.get(time_s) for time_s in times_s]
 
 
 def _gather_frames(store: Store, blocks: list[Block]) -> None:

@@ -1,7 +1,8 @@
 """The networks' pass over a recording, kept on disk so that a new calibration needs no second pass."""
 
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress, islice
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from rtgaze.calibration import eye_regions
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.core.files import read_archive
 from rtgaze.core.observation import Observation, from_record, to_records
 from rtgaze.core.settings import OWN, BlinkSignal, Detector
+from rtgaze.core.targets import Target
 from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.events.detectors import ON_IMAGES
 from rtgaze.events.labeller import UNSEEN, Labeller
@@ -34,7 +37,7 @@ class Observed(NamedTuple):
 
 def observe_batches(
     recording: RecordingFolder, models: Sequence[Model], replay: bool, on_frame: Callable[[], None] = lambda: None
-) -> Iterator[tuple[list[Observed], list[list[Observation | None]]]]:
+) -> Generator[tuple[list[Observed], list[list[Observation | None]]], None, None]:
     """Our own networks' view of some frames, and each model's.
 
     Of every frame or, to `replay`, of exactly those that each stage of the live run saw.
@@ -65,9 +68,10 @@ FACE, NEW_FACE, BLINK = 1, 2, 4
 
 
 class StoreWriter:
-    """Events are labelled on the way, since the eyes' images are not kept."""
+    """Events are labelled on the way, since the eyes' images are kept only during a calibration's `targets`."""
 
-    def __init__(self, file: IO[bytes], signal: BlinkSignal, detector: Detector) -> None:
+    def __init__(self, file: IO[bytes], signal: BlinkSignal, detector: Detector, targets: Sequence[Target]) -> None:
+        self._targets, self._regions = sorted(targets), list[eye_regions.StoredRegion]()
         self._file, self._signal = file, signal
         self._blinks, self._labeller = BlinkDetector(signal), Labeller(ON_IMAGES[detector])
         self.frames, self._flags, self._labels = array("q"), array("b"), array("b")
@@ -79,6 +83,10 @@ class StoreWriter:
             blink = self._blinks.update(row.time, observation) is Lids.BLINK
             self._labels.extend(self._labeller.push(own, blink))
             self.frames.append(row.frame)
+            if own and own.eye_region and own.eye_region.image.size and row.frame % eye_regions.EVERY_FRAMES == 0:
+                index = bisect_right(self._targets, row.time, key=lambda target: target.start)
+                if index and row.time < (target := self._targets[index - 1]).stop:
+                    self._regions.append(eye_regions.store_region(row.time, own.eye_region, (target.x, target.y)))
             self._flags.append(FACE * (own is not None) + NEW_FACE * new_face + BLINK * blink)
         if faces := [observation for observation in observations if observation]:
             self._file.write((records := to_records(faces)).tobytes())
@@ -87,16 +95,17 @@ class StoreWriter:
     def index(self) -> dict[str, np.ndarray]:
         self._labels.extend(self._labeller.flush())
         columns = {"frames": self.frames, "flags": self._flags, "labels": self._labels}
-        return {"none": self._none} | {name: np.array(column) for name, column in columns.items()}
+        arrays = {name: np.array(column) for name, column in columns.items()}
+        return {"none": self._none} | arrays | eye_regions.to_arrays(self._regions)
 
 
 @contextmanager
 def writing_store(
-    draft: Path, folder: Path, key: str, signal: BlinkSignal, detector: Detector
+    draft: Path, folder: Path, key: str, signal: BlinkSignal, detector: Detector, targets: Sequence[Target]
 ) -> Iterator[StoreWriter]:
     """It moves from `draft` to `folder` once it is whole. `key` sums up all that the content depends on."""
     with (draft / RECORDS).open("wb") as file:
-        yield (writer := StoreWriter(file, signal, detector))
+        yield (writer := StoreWriter(file, signal, detector, targets))
     np.savez(draft / INDEX, key=key, checksum=checksums(draft, [RECORDS])[RECORDS], **writer.index())  # type: ignore[arg-type]
     folder.mkdir(exist_ok=True)
     for name in (RECORDS, INDEX):
@@ -107,7 +116,7 @@ def is_stored(folder: Path, key: str) -> bool:
     try:
         index = read_archive(folder / INDEX)
         return (
-            index.keys() == INDEXED
+            index.keys() >= INDEXED
             and index["key"] == key
             and index["checksum"] == checksums(folder, [RECORDS])[RECORDS]
         )
@@ -125,6 +134,7 @@ class Store:
         stored = frames["frame"][self._wanted].isin(index["frames"]).to_numpy()
         self._flags, self.labels = np.zeros(len(stored), np.int8), np.full(len(stored), UNSEEN, np.int8)
         self._flags[stored], self.labels[stored] = index["flags"], index["labels"]
+        self.regions = eye_regions.from_arrays(index)
         self._dtype, self.frames_missing = index["none"].dtype, int((~stored).sum())
 
     def frames(self, wanted: Callable[[float], object] | None = None) -> Iterator[tuple[Observed, bool]]:

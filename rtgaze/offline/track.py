@@ -56,7 +56,11 @@ def track(
     require_choice("blinks", blinks, BlinkSignal)
     require_choice("device", device, Device)
     calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
-    networks, follower, gaze_map = load_model(str(model), device), FaceFollower(face), GazeMap(calibration)
+    networks, follower, gaze_map = (
+        load_model(str(model), device),
+        FaceFollower(face),
+        GazeMap(calibration and calibration.current),
+    )
     sampler = Sampler(networks.settled(Settings(face, blinks)).blinks)
     # A detector that reads images labels them on the way, as they would not all fit in memory.
     labeller = Labeller(ON_IMAGES[detector]) if events and detector in ON_IMAGES else None

@@ -9,7 +9,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.observation import Observation, pixel_rays, view_rotation
 from rtgaze.core.settings import OWN, FaceChoice
 from rtgaze.vision import eye_network
-from rtgaze.vision.eyes import CORNERS, aspect_ratios, pixel_features
+from rtgaze.vision.eyes import CORNERS, aspect_ratios, cut_eye_region, pixel_features
 from rtgaze.vision.follow import Face, FaceFollower
 from rtgaze.vision.mesh import head_in_mesh, mean_of
 from rtgaze.vision.runtime import Session, model_hash, session
@@ -90,6 +90,7 @@ def observe_face(
         features=eyes.features,
         pixels=pixel_features(eyes.crops),
         eye_crops=eyes.crops,
+        eye_region=cut_eye_region(image, face.points),
     )
 
 

@@ -8,7 +8,11 @@ import math
 import cv2
 import numpy as np
 
+from rtgaze.core.observation import EyeRegion
+
 CORNERS = np.array([[33, 133], [362, 263]])  # per eye, left to right in the image
+# Along and across the line between the outer corners, in its length. It leaves room for larger crops than today's.
+BAND = np.array([[-0.22, -0.27], [1.22, -0.27], [1.22, 0.27], [-0.22, 0.27]])
 UPPER_LIDS = np.array([[160, 159, 158], [385, 386, 387]])
 LOWER_LIDS = np.array([[144, 145, 153], [380, 374, 373]])
 _OUTLINES = np.hstack([CORNERS, UPPER_LIDS, LOWER_LIDS])
@@ -98,3 +102,16 @@ def pixel_features(crops: np.ndarray) -> np.ndarray:
     detail = (fine - coarse).reshape(2, -1)
     detail -= detail.sum(axis=1, keepdims=True) / detail.shape[1]
     return detail / np.sqrt((detail * detail).sum(axis=1, keepdims=True) / detail.shape[1] + 1e-9)
+
+
+def eye_band(points: np.ndarray) -> np.ndarray:
+    """Return the four corners (4, 2) of the band that holds both eyes and their brows, from the face's mesh."""
+    (x0, y0, _), (x1, y1, _) = points[CORNERS[0, 0]].tolist(), points[CORNERS[1, 1]].tolist()
+    return BAND @ np.array([[x1 - x0, y1 - y0], [y0 - y1, x1 - x0]]) + (x0, y0)
+
+
+def cut_eye_region(image: np.ndarray, points: np.ndarray) -> EyeRegion:
+    """Return a copy of the part of a BGR frame that the `eye_band` of these mesh points lies in."""
+    across, down = eye_band(points).T.tolist()
+    left, top = max(int(min(across)), 0), max(int(min(down)), 0)
+    return EyeRegion(image[top : max(int(max(down)), 0), left : max(int(max(across)), 0)].copy(), (left, top), points)
