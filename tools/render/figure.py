@@ -87,9 +87,9 @@ class Figure:
         self._lash_density = person.eyes.lash_density * (1 + 0.6 * closure.mean())
         self._eye_uniforms = [
             {
-                "centre_cm": person.eye_centres_cm[eye],
+                "centre_cm": person.eyeball_cm(eye, axes[eye]),
                 "eye_to_head": turn_towards(axes[eye]).T,
-                "lid_curves": lids.lid_curves(points_cm, person, eye),
+                "lid_curves": lids.lid_curves(points_cm, eye, person.eyeball_cm(eye, axes[eye])),
                 "horizon": self._horizons[bust().rings[eye, 0]].mean(axis=0),
             }
             for eye in range(2)
@@ -102,11 +102,19 @@ class Figure:
         context.front_face = "cw"  # rows are drawn top first, which mirrors OpenGL's image
         skin, cheek_colour = _skin_texture(person.skin_texture)
         skin.use()
+        _grain_texture().use(1)
+        gl.program("skin", "skin")["grain"] = 1
+        lens = person.spectacles
+        scene = {**scene, "lens_magnification": lens.magnification if lens else 1}
+        if lens:
+            scene |= {"lens_cm": lens.centre_cm, "lens_half_size_cm": lens.half_size_cm}
         _render(
             self._skin_near_eyes if only_near_eyes else self._skin,
             scene,
             recolour=person.skin_colour / cheek_colour,
             gloss=person.skin_gloss,
+            grain_contrast=person.tissue.grain,
+            grain_scale=person.tissue.grain_scale,
             socket_tint=person.socket_tint,
             left_eye_cm=person.eye_centres_cm[1],
         )
@@ -125,12 +133,12 @@ class Figure:
         context.enable(moderngl.BLEND)
         context.blend_func = moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA
         context.fbo.depth_mask = False
-        _brow_texture(person.brow_style).use()
+        _brow_texture(person.brow_style, person.tissue.brow_spread).use()
         _render(self._brow_sheet, scene, hair_colour=0.7 * person.hair_colour, density=person.brow_density)
         _lash_texture().use()
         _render(self._lash_sheet, scene, hair_colour=0.3 * person.hair_colour, density=self._lash_density)
         if person.spectacles:
-            _render(self._glasses_sheet, scene, **vars(person.spectacles))
+            _render(self._glasses_sheet, scene, **vars(person.spectacles), lens_magnification=1)
         context.fbo.depth_mask = True
 
 
@@ -193,8 +201,20 @@ def _skin_texture(index: int) -> tuple[moderngl.Texture, np.ndarray]:
 
 
 @cache
-def _brow_texture(style: int) -> moderngl.Texture:
-    return gl.texture(cv2.resize(assets.brows(style).opacity, (96, 96), interpolation=cv2.INTER_AREA))
+def _brow_texture(style: int, spread: int) -> moderngl.Texture:
+    opacity = cv2.resize(assets.brows(style).opacity, (96, 96), interpolation=cv2.INTER_AREA)
+    if spread:
+        opacity = cv2.GaussianBlur(cv2.dilate(opacity, np.ones((2 * spread + 1, 1))), (0, 0), 0.6, sigmaY=spread / 2)
+    return gl.texture(opacity)
+
+
+@cache
+def _grain_texture() -> moderngl.Texture:
+    white = np.random.default_rng(0).standard_normal((3, 256, 256))
+    noise = sum(sigma * cv2.GaussianBlur(w, (0, 0), sigma) for w, sigma in zip(white, (0.8, 2, 5), strict=True))
+    texture = gl.texture((128 + 80 * noise).clip(0, 255).astype(np.uint8))
+    texture.repeat_x = texture.repeat_y = True
+    return texture
 
 
 @cache

@@ -12,6 +12,9 @@ LOWER_TRAVEL = np.array([1, 1, 1, 1, 0.95, 0.8, 0.6, 0.45, 0.3, 0.12])[:, None]
 SMALLEST_OPEN_GAP_CM = 0.25
 OVERLAP_CM = 0.08  # shut lids overlap, or a camera below would see between them
 LASH_STEPS = np.array([0, 0.5, 1])[:, None, None]
+# From the centre of the left eye: its inner and outer corners, the lower lid, the upper lid and the brow.
+PLACES_CM = np.array([[-1.4, 0.3], [1.45, 0.2], [0, 0.8], [0, -0.6], [0.3, -2.2]])
+DRAG_REACH_CM = np.array([0.6, 0.7, 0.8, 0.7, 1.2])
 
 
 def move_lids(points_cm: np.ndarray, person: Person, eye: int, axis: np.ndarray, closure: float, squint: float) -> None:
@@ -43,11 +46,26 @@ def move_lids(points_cm: np.ndarray, person: Person, eye: int, axis: np.ndarray,
     slid_z_cm = -np.sqrt((y_cm**2 + z_cm**2 - (y_cm + drop_cm) ** 2).clip(0.01))
     points_cm[rings, 1] += drop_cm
     points_cm[rings, 2] += slid_z_cm + np.abs(z_cm)
+    _drag_skin(points_cm, person, eye, axis)
 
 
-def lid_curves(points_cm: np.ndarray, person: Person, eye: int) -> np.ndarray:
+def _drag_skin(points_cm: np.ndarray, person: Person, eye: int, axis: np.ndarray) -> None:
+    gains = person.tissue.skin_gains
+    if gains.any():
+        side, offsets_cm = 2 * eye - 1, points_cm - person.eye_centres_cm[eye]
+        near = np.flatnonzero(np.abs(offsets_cm).max(axis=1) < 4.5)
+        apart_cm = offsets_cm[near, None, :2] * (side, 1) - PLACES_CM
+        nearness = np.exp(-(apart_cm**2).sum(axis=2) / (2 * DRAG_REACH_CM**2))
+        shares = nearness @ gains / np.maximum(nearness.sum(axis=1, keepdims=True), 1)
+        drag_cm = shares * person.eyes.radius_cm * axis[:2]
+        points_cm[near, :2] += drag_cm
+        # At the outer corner the skin lies on the side of the eyeball, so moving outwards takes it back.
+        points_cm[near, 2] += 1.5 * side * drag_cm[:, 0] * nearness[:, 1]
+
+
+def lid_curves(points_cm: np.ndarray, eye: int, centre_cm: np.ndarray) -> np.ndarray:
     """(2, 4) cubics, lowest power first: the upper and lower lids' y at x, in cm from the eye's centre."""
-    wall_cm = points_cm[bust().rings[eye, WALL]] - person.eye_centres_cm[eye]
+    wall_cm = points_cm[bust().rings[eye, WALL]] - centre_cm
     lids_cm = wall_cm[np.stack([UPPER, LOWER])]
     powers = lids_cm[..., :1] ** np.arange(4)
     return np.linalg.solve(powers.swapaxes(1, 2) @ powers, powers.swapaxes(1, 2) @ lids_cm[..., 1:2])[..., 0]
@@ -59,7 +77,7 @@ def lashes(points_cm: np.ndarray, person: Person, eye: int, closure: float) -> n
     length_cm = eyes.lash_length_cm * np.sin(np.pi * np.linspace(0.02, 0.88, len(UPPER)))[:, None] ** 0.7
     for lid, share, droop, curl in (
         (UPPER, 1, 0.35 + 0.35 * closure, eyes.lash_curl * (1 - 0.6 * closure)),
-        (LOWER, 0.5, 0.3, -0.5),
+        (LOWER, person.tissue.lower_lash_share, 0.3, -0.5),
     ):
         roots_cm = points_cm[bust().rings[eye, LASH_LINE, lid]]
         outwards = unit(roots_cm - person.eye_centres_cm[eye]) * (0.6, 1, 1)

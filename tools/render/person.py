@@ -1,6 +1,6 @@
 """Random people: shape, colouring, eyes and glasses, all decided by one seed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -49,6 +49,22 @@ class Spectacles:
     rim_colour: np.ndarray
     reflectance: np.ndarray  # of the lenses; coated ones reflect blue, green or violet
     curvature_per_cm: float
+    magnification: float = 1.0  # of the eye behind the lens; under 1 for short sight
+
+
+@dataclass(frozen=True)
+class Tissue:
+    """How the eye sits in its socket and drags the skin along. With the defaults, only the lids follow gaze."""
+
+    eyeball_forward_cm: float = 0.0
+    # The eye does not turn about one point. Its centre moves this far, across and down, for each unit of its axis.
+    eyeball_slide_cm: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    # (place, axis) the share of the iris's travel, across and down, that the skin makes at each of `lids.PLACES_CM`.
+    skin_gains: np.ndarray = field(default_factory=lambda: np.zeros((5, 2)))
+    grain: float = 0.0  # contrast of pores, freckles and wrinkles
+    grain_scale: tuple[float, float] = (1.0, 1.0)
+    brow_spread: int = 0  # texels by which the brows are thickened
+    lower_lash_share: float = 0.5  # of the upper lashes' length
 
 
 @dataclass(frozen=True)
@@ -70,10 +86,15 @@ class Person:
     brow_density: float
     brow_lift_cm: float
     shirt_colour: np.ndarray
+    tissue: Tissue = field(default_factory=Tissue)
 
     @property
     def glasses(self) -> bool:
         return self.spectacles is not None
+
+    def eyeball_cm(self, eye: int, axis: np.ndarray) -> np.ndarray:
+        """Return the eyeball's centre in the head frame, while it looks along `axis`."""
+        return self.eye_centres_cm[eye] + (*self.tissue.eyeball_slide_cm * axis[:2], -self.tissue.eyeball_forward_cm)
 
 
 def random_person(seed: int) -> Person:

@@ -6,6 +6,23 @@ uniform vec3 ambient;
 uniform vec3 light_directions[3];
 uniform vec3 light_colours[3];
 uniform vec2 light_sizes[3];
+uniform vec3 lens_cm;  // the centre of the left one
+uniform vec2 lens_half_size_cm;
+uniform float lens_magnification;
+
+// Where the camera sees a point: what lies behind a spectacle lens is scaled about the lens's centre.
+vec4 projected(vec3 point_cm) {
+    if (lens_magnification != 1.0 && point_cm.z > lens_cm.z) {
+        vec3 centre_cm = lens_cm * vec3(sign(point_cm.x), 1.0, 1.0);
+        vec3 image_cm = mix(centre_cm, point_cm, lens_magnification);
+        vec2 crossing_cm = mix(image_cm.xy, camera_cm.xy, (lens_cm.z - image_cm.z) / (camera_cm.z - image_cm.z));
+        vec2 at = (crossing_cm - centre_cm.xy) / lens_half_size_cm;
+        // The mesh is too coarse to break at the rim, so the eye itself is always seen through the lens.
+        float off_eye = smoothstep(1.8, 2.6, distance(point_cm, vec3(sign(point_cm.x) * 3.2, 0.0, -0.6)));
+        point_cm = mix(image_cm, point_cm, smoothstep(1.0, 1.7, dot(at, at)) * off_eye);
+    }
+    return to_clip * vec4(point_cm, 1.0);
+}
 
 // How much of a light clears the horizon that surface.py describes.
 float unshadowed(vec3 towards, float mean_horizon, vec4 waves) {

@@ -1,4 +1,4 @@
-// Drawn on a sheet in front of the eyes and one along each temple. Lenses reflect, but do not refract.
+// Drawn on a sheet in front of the eyes and one along each temple. `projected` does the refraction.
 uniform vec3 centre_cm;
 uniform vec2 half_size_cm;
 uniform float squareness;

@@ -4,7 +4,7 @@ out vec3 point_cm;
 out vec2 texel;
 
 void main() {
-    gl_Position = to_clip * vec4(position_cm, 1.0);
+    gl_Position = projected(position_cm);
     point_cm = position_cm;
     texel = uv;
 }

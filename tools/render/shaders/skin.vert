@@ -15,7 +15,7 @@ out vec3 diffuse;
 out vec3 shine;
 
 void main() {
-    gl_Position = to_clip * vec4(position_cm, 1.0);
+    gl_Position = projected(position_cm);
     texel = uv;
     painted = paint;
 
