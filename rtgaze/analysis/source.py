@@ -133,6 +133,9 @@ def read_source(recording: RecordingFolder, name: str, place: Path, made: Proces
     if not near.all():
         remarks.append(f"{(~near).sum()} markers of {name} lie far outside it and are left out. Use LSL's clock.")
     remarks += [f"{name}: {note}" for note in (made.notes if made else ())]
+    checks = made.checks if made else list(recording.checks().values())
+    if samples["raw_x"].isna().all():
+        remarks += [f"{name} has no gaze on the screen. {c}" for c in checks if c.kind == "calibration" and c.refused]
     if made and made.frames_missing:
         remarks.append(f"{made.frames_missing} frames of {name} are lost from its video, and count as without a face.")
     return Source(
@@ -142,7 +145,7 @@ def read_source(recording: RecordingFolder, name: str, place: Path, made: Proces
         file=file,
         networks=(made or manifest).model,
         settings=(made or manifest).settings,
-        checks=made.checks if made else list(recording.checks().values()),
+        checks=checks,
         detector=made.events if made else "network",
         samples=samples,
         markers=markers[near],

@@ -8,11 +8,11 @@ import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.rig import camera_view_deg
-from rtgaze.calibration.selection import Block
+from rtgaze.calibration.selection import Block, rough_aim_deg
 from rtgaze.core.check import Check, TargetResult
 from rtgaze.core.observation import to_records
 from rtgaze.core.screen import Screen
-from rtgaze.core.targets import Target
+from rtgaze.core.targets import Target, off_centre
 from rtgaze.gaze.quality import data_loss, filled, frame_periods_s, rms_deg, std_deg
 from rtgaze.gaze.sampler import GazeMap, ScreenGaze
 
@@ -108,6 +108,12 @@ def _mean(values: list[float]) -> float | None:
 MIN_SEEN = 0.4  # share of the targets' time
 MIN_SPREAD_DEG = 2.0  # along each axis
 MAX_ERROR = 0.5  # of the error of always guessing the middle of the targets
+OPPOSED = -0.5  # the correlation of uncalibrated gaze with the targets along an axis; real people's was over 0.19
+MAX_GAIN = 1.5  # how far uncalibrated gaze goes across for each degree that a target does; real people's was 0.4 to 1.1
+MIRRORED = (
+    "The eyes went left when the targets went right. Either the targets' x counts from the right, and all gaze is "
+    "wrong, or the video is a mirror image. Then import it with `mirrored=True`."
+)
 
 
 def refusal(calibration: Calibration, block: Block) -> str | None:
@@ -126,4 +132,41 @@ def refusal(calibration: Calibration, block: Block) -> str | None:
         return "the targets that were seen lie in a line or close together. Spread them over the screen, in pixels."
     if calibration.unexplained > MAX_ERROR:
         return "the eyes did not follow the targets. Ask the participant to look at each one, and repeat."
+    _, down, gain = _response(calibration)
+    if down < OPPOSED:
+        return "the eyes went up when the targets went down. Give the targets' y in pixels from the top of the screen."
+    if gain > MAX_GAIN and (reason := off_centre(block.targets, calibration.screen)):
+        return f"the eyes moved {gain:.1f} times as far as the targets, and {reason}"
     return None
+
+
+def doubts(calibration: Calibration) -> list[str]:
+    """Return a sentence for each sign that the targets or the video of an accepted calibration are not as stated."""
+    across, _, gain = _response(calibration)
+    found = []
+    if across < OPPOSED:  # the fit makes up for a mirror, but uncalibrated angles and the eyes' names stay swapped
+        found.append(MIRRORED)
+    if gain > MAX_GAIN:
+        found.append(
+            f"The eyes moved {gain:.1f} times as far as the targets. Check the targets' unit, the screen's size and "
+            "the distance: if one is wrong, so is gaze."
+        )
+    return found
+
+
+def _response(calibration: Calibration) -> tuple[float, float, float]:
+    """How uncalibrated gaze follows the targets: its correlations across and down, and its gain across.
+
+    A fit follows flipped or scaled targets as well as true ones, so its own error cannot show them. The gain is NaN
+    without the screen's geometry.
+    """
+    places_px, place = np.unique(calibration.targets_px, axis=0, return_inverse=True)
+    aim_deg = np.zeros(places_px.shape)
+    np.add.at(aim_deg, place.ravel(), rough_aim_deg(calibration.records))
+    aim_deg /= np.bincount(place.ravel())[:, None]
+    aim, target = (
+        values - values.mean(axis=0) for values in (aim_deg, calibration.screen.or_typical().to_deg(places_px))
+    )
+    products, squares = (aim * target).sum(axis=0), (target**2).sum(axis=0)
+    across, down = products / np.sqrt(squares * (aim**2).sum(axis=0) + 1e-9)
+    return across, down, abs(products[0]) / squares[0] if calibration.screen.has_geometry else np.nan

@@ -2,24 +2,33 @@
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from threading import Event
 
 import av
+import numpy as np
 from pylsl import local_clock
 
 from rtgaze.capture.decode import MILLISECOND, JpegCoder, decode, open_video, packets
 from rtgaze.capture.source import Frame, OnPacket, SourceInfo
 from rtgaze.core.errors import RtgazeError
+from rtgaze.vision.mesh import face_logit
 
 KEEPABLE_CODECS = {"mjpeg", "h264", "hevc", "vp8", "vp9", "av1", "mpeg4", "ffv1"}  # Matroska holds them as they are
 RATE_FROM_FRAMES = 60
 REORDERED = 16  # the most packets that can come ahead of an earlier frame's
+RESTART_S = 0.25  # a keyframe that is stamped this much before an earlier frame begins a new part
+UPRIGHT_WITHIN_FRAMES = 300
+CLEAR_FACE = 1.5  # the detector's logit; a face that is upside down seldom reaches it
+CLEAR_LEAD = 3.0  # in the sum of such logits, of one way up over the others
 
 
 class VideoFile:
     """A `Source` for a video file. Times come from its timestamps, since the declared rate is often wrong.
+
+    A video that shows its face sideways or upside down is turned upright, and timestamps that start again are made to
+    go on. `faults` says so.
 
     Args:
         path: The file.
@@ -31,13 +40,16 @@ class VideoFile:
 
     def __init__(self, path: Path, paced: bool = True) -> None:
         self.identity = str(path.resolve())
-        self._paced, self._damaged = paced, 0
+        self._paced, self._damaged, self._untimed = paced, 0, 0
+        self._restarts_s: list[float] = []
         self.cut_short: str | None = None  # known once the last frame has been read
         first, times_s = _probe(path)
         self._container, self.stream = open_video(path)
         self._tick_s = float(self.stream.time_base or 0)
         self._first_pts = first.pts or 0
-        width, height = (first.height, first.width) if first.rotation % 180 else (first.width, first.height)
+        self._turn_deg = (_upright_deg(path, first.rotation) - first.rotation) % 360
+        rotation_deg = first.rotation + self._turn_deg
+        width, height = (first.height, first.width) if rotation_deg % 180 else (first.width, first.height)
         span_s = max(times_s) - min(times_s)
         self.info = SourceInfo(
             kind="file",
@@ -47,7 +59,7 @@ class VideoFile:
             fps=round((len(times_s) - 1) / span_s, 1) if span_s else 30.0,
             codec=self.stream.codec_context.codec.canonical_name,
             timestamps="file",
-            rotation_deg=first.rotation,
+            rotation_deg=rotation_deg,
         )
         self.duration_s = self._container.duration / av.time_base if self._container.duration else None
         # AVI stores no presentation times, and with B-frames FFmpeg hands them to the wrong frames.
@@ -67,7 +79,7 @@ class VideoFile:
         stop, to_jpeg = stop or Event(), JpegCoder()
         number, last_ms, origin, last_s, damaged = 0, -1, None, 0.0, False
         unclaimed_pts: list[int] = []
-        for packet in chain(packets(self._container, self.stream), [None]):
+        for packet in chain(_joined(packets(self._container, self.stream), self._restarts_s), [None]):
             if packet is not None and packet.dts is not None and self._stopped(stop, start_time, packet.dts):
                 return
             pictures = decode(self.stream, packet)
@@ -84,6 +96,7 @@ class VideoFile:
             for picture in pictures:
                 pts = heappop(unclaimed_pts) if unclaimed_pts else picture.pts
                 if pts is None or (pts_ms := self._to_ms(pts - (origin or 0))) <= last_ms:
+                    self._untimed += 1
                     continue
                 if self._stopped(stop, start_time, pts):
                     return
@@ -100,8 +113,17 @@ class VideoFile:
     @property
     def faults(self) -> list[str]:
         """What was wrong with the frames that have been read."""
-        damage = self._damaged and f"{self._damaged} frames are damaged, and have no gaze."
-        return [fault for fault in (damage, self.cut_short) if fault]
+        restarts = ", ".join(f"{time_s:.1f}" for time_s in self._restarts_s[:5]) + ", ..." * (len(self._restarts_s) > 5)
+        faults = (
+            self._turn_deg and f"The face was not upright, so the video is turned {self._turn_deg}° anticlockwise.",
+            restarts
+            and f"The video's timestamps start again at {restarts} s. Its parts are joined without a pause, so any "
+            "time that passed between them is missing, and later markers and targets may not fit.",
+            self._untimed and f"{self._untimed} frames are not stamped later than the one before, and are left out.",
+            self._damaged and f"{self._damaged} frames are damaged, and have no gaze.",
+            self.cut_short,
+        )
+        return [fault for fault in faults if fault]
 
     def _shortfall(self, last_s: float) -> str | None:
         """A sentence for the user, if the last frame came well before the end that the header gives."""
@@ -124,13 +146,49 @@ class VideoFile:
         return stop.wait(max(due - local_clock(), 0)) if self._paced else stop.is_set()
 
 
+def _joined(parts: Iterator[av.Packet], restarts_s: list[float]) -> Iterator[av.Packet]:
+    """Yield the packets with timestamps that go on where the file's start again, and add each such time to the list."""
+    shift, first, latest = 0, None, list[int]()
+    for packet in parts:
+        if packet.pts is not None:
+            first = packet.pts if first is None else first
+            if packet.is_keyframe and latest and (latest[-1] - packet.pts - shift) * packet.time_base > RESTART_S:
+                due = latest[-1] + max(round((latest[-1] - latest[0]) / max(len(latest) - 1, 1)), 1)
+                shift = due - packet.pts
+                restarts_s.append(float((due - first) * packet.time_base))
+            packet.pts += shift
+            packet.dts = None if packet.dts is None else packet.dts + shift
+            latest = sorted([*latest, packet.pts])[-RATE_FROM_FRAMES:]
+        yield packet
+
+
+def _upright_deg(path: Path, stated_deg: int) -> int:
+    """The anticlockwise turn at which the first frames clearly show a face best, or else the one that the file states.
+
+    The face mesh also settles on a face that is upside down, and would read plausible gaze from it.
+    """
+    container, stream = open_video(path)
+    totals = np.zeros(4)
+    with container:
+        pictures = (
+            picture for packet in chain(packets(container, stream), [None]) for picture in decode(stream, packet)
+        )
+        for picture in islice(pictures, 0, UPRIGHT_WITHIN_FRAMES, 5):
+            image = picture.to_ndarray(format="bgr24")
+            logits = [face_logit(np.ascontiguousarray(np.rot90(image, turns))) for turns in range(4)]
+            totals += logits if max(logits) > CLEAR_FACE else 0
+            if totals.max() - np.sort(totals)[-2] > CLEAR_LEAD:
+                return 90 * int(totals.argmax())
+    return stated_deg
+
+
 def _probe(path: Path) -> tuple[av.VideoFrame, list[float]]:
     """The first frame, and the times of the first few packets."""
     container, stream = open_video(path)
     pictures: list[av.VideoFrame] = []
     times_s: list[float] = []
     with container:
-        for packet in packets(container, stream):
+        for packet in _joined(packets(container, stream), []):
             if packet.pts is None or av.format.Flags.no_timestamps in av.format.Flags(container.format.flags):
                 raise RtgazeError(f"{path} has no timestamps. Put the video in an MP4 or Matroska file.")
             times_s.append(float(packet.pts * packet.time_base))

@@ -1,6 +1,6 @@
 """Targets that a participant looked at, and how they group into calibrations and checks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from math import inf
 from pathlib import Path
@@ -27,6 +27,7 @@ COLUMNS = ("start", "stop", "x", "y")
 MIN_PLACES = 4  # that a calibration needs
 PAUSE_S = 3.0  # a longer one ends a block
 LONGEST_S = 3600
+OFF_CENTRE = 0.045  # of the screen's width or height
 OVERLAP_S = 0.02  # rounding in a log
 
 
@@ -104,6 +105,19 @@ def split_blocks(targets: Sequence[Target]) -> list[list[Target]]:
         else:
             blocks.append([target])
     return blocks
+
+
+def off_centre(targets: Iterable[Target], screen: Screen) -> str | None:
+    """Return a sentence if the fitted targets are not centred on the screen, which suggests other pixels."""
+    if not (places_px := [(t.x, t.y) for t in targets if BLOCK_KINDS[t.kind] == "calibration"]):
+        return None
+    x, y = ((min(values) + max(values)) / 2 for values in zip(*places_px, strict=True))
+    if max(abs(x / screen.width_px - 0.5), abs(y / screen.height_px - 0.5)) <= OFF_CENTRE:
+        return None
+    return (
+        f"the calibration's targets lie around ({x:.0f}, {y:.0f}), not around the centre of the screen of {screen}. "
+        "If they are in other pixels, such as a browser's, all gaze is wrong. Give them in the screen's pixels."
+    )
 
 
 def _continues(block: list[Target], target: Target) -> bool:

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from rtgaze.calibration.calibration import Calibration
-from rtgaze.calibration.selection import plane_hits_cm
+from rtgaze.calibration.checks import MIRRORED
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.targets import Target
 
@@ -16,7 +15,6 @@ SLACK_S = 2.0  # by which the targets may reach beyond the video
 LEAST_CORRELATION = 0.6
 RIVAL = 0.95  # of the best correlation, at another offset
 RIVAL_APART_S = 2.0
-MIRRORED = "Gaze goes left when the targets go right. If the video is a mirror image, import it with `mirrored=True`."
 
 
 def estimate_offset_s(samples: pd.DataFrame, targets: Sequence[Target]) -> float:
@@ -38,17 +36,12 @@ def estimate_offset_s(samples: pd.DataFrame, targets: Sequence[Target]) -> float
     best = int(fit.argmax())
     if (up - across).max() / 2 > max(fit[best], LEAST_CORRELATION):
         raise RtgazeError(MIRRORED)
+    if (across - up).max() / 2 > max(fit[best], LEAST_CORRELATION):
+        raise RtgazeError("The eyes went up when the targets went down. Give the targets' y in pixels from the top.")
     rivals = fit[np.abs(np.arange(len(fit)) - best) * STEP_S > RIVAL_APART_S]
     if fit[best] < LEAST_CORRELATION or rivals.max(initial=0) > RIVAL * fit[best]:
         raise RtgazeError("No single offset makes gaze follow the targets. Give it with `offset_s=`.")
     return float(video_s[best] - first_s)
-
-
-def looks_mirrored(calibration: Calibration) -> bool:
-    """A calibration makes up for it on the screen, but uncalibrated angles and each eye's name stay swapped."""
-    return (
-        np.corrcoef(plane_hits_cm(calibration.records)[:, 0], calibration.targets_px[:, 0])[0, 1] < -LEAST_CORRELATION
-    )
 
 
 def _correlations(gaze: np.ndarray, place: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import rtgaze
+from rtgaze.calibration.checks import doubts
 from rtgaze.core.errors import RtgazeError, require_choice
 from rtgaze.core.files import UNFINISHED, draft_of
 from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, Mapping, Settings
@@ -246,10 +247,11 @@ def _up_to_date(job: _Job) -> Processing | None:
 def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path) -> Processing:
     store = Store(job.folder, recording, job.model.id, request.replay)
     if request.replay:
-        checks, map_of = recording.checks(), recording.gaze_map
+        checks, map_of, notes = recording.checks(), recording.gaze_map, []
     else:
         history = recalibrate(recording, store, job.model.id, job.settings.mapping, request.calibrations)
         checks, map_of = history.checks, lambda row: history.gaze_map_at(row.time)
+        notes = [] if history.pooled is None else doubts(history.pooled)
         if history.pooled is not None:
             with_regions(history.pooled, store).save(draft / CALIBRATION)
     write_outputs(recording, store, map_of, job.settings.blinks, request.events, draft)
@@ -268,6 +270,7 @@ def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path
         frames_missing=store.frames_missing,
         calibrations_used=sorted(block for block, check in checks.items() if check.first_frame is not None),
         checks=[checks[block] for block in sorted(checks)],
+        notes=notes,
         checksums=checksums(draft, names),
     )
     (draft / PROVENANCE).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -35,7 +35,7 @@ def track(
     """Track a video file. As in the live tracker, no sample depends on later frames.
 
     Args:
-        video: The file. One that is cut short or damaged is read as far as it can be, with a warning.
+        video: The file. If it is cut short, damaged or not upright, it is read as well as it can be, with a warning.
         calibration: A calibration of this person and model, or its file. Without one, screen gaze is NaN.
         face: Whom to follow if there are several faces.
         blinks: The signal from which blinks are found.
@@ -74,7 +74,7 @@ def track(
             rows.append(sampler.sample(frame.number, frame.time, networks.read([(image, found, own)])[0], gaze_map))
             labels += labeller.push(own, bool(rows[-1].blink)) if labeller else []
     for fault in source.faults:
-        warnings.warn(f"{video}: {fault} Use a whole copy if there is one.", stacklevel=2)
+        warnings.warn(f"{video}: {fault}", stacklevel=2)
     samples, screen = pd.DataFrame(rows, columns=Sample._fields), calibration.screen if calibration else None
     if not events:
         return samples

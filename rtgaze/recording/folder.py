@@ -20,7 +20,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import DRAFT, LOCK, UNFINISHED, locked, refuse_newer
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.tables import read_table
-from rtgaze.core.targets import BLOCK_KINDS, Target, read_edited_targets
+from rtgaze.core.targets import BLOCK_KINDS, Target, off_centre, read_edited_targets
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.recording import layout
 from rtgaze.recording.intact import intact_packets
@@ -68,6 +68,9 @@ class RecordingFolder:
             remarks.append(f"{name} holds {people} people, who are analysed as one. Record each on their own.")
         if self.manifest.imported:
             remarks += [f"When {name} was imported: {note}" for note in self.manifest.imported.notes]
+        screen, targets = self.manifest.screen, chain(*self.blocks().values())
+        if self.manifest.camera.kind == "file" and screen and (doubt := off_centre(targets, screen)):
+            remarks.append(f"In {name}, {doubt}")
         for file, row in ((layout.TARGETS, TargetRow), (layout.MARKERS, MarkerRow)):
             if self._is_changed(file, self._bytes(file)):
                 count = len(self._table(file, row))

@@ -118,14 +118,24 @@ def _unit(x: float, y: float, z: float) -> tuple[float, float, float]:
     return x / length, y / length, z / length
 
 
-def detect_faces(image: np.ndarray) -> list[Region]:
-    """Return a region for each face in a BGR `image`, the most certain first."""
+def face_logit(image: np.ndarray) -> float:
+    """Return how sure the detector is of the clearest face in a BGR `image`. It is surest of an upright one."""
+    return float(_detect(image)[1].max())
+
+
+def _detect(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
+    """The detector's boxes and logits, and the scale and offset at which the image was put into its square."""
     height, width = image.shape[:2]
     scale = max(height, width) / DETECTOR_SIDE_PX
     corner = (DETECTOR_SIDE_PX - np.array([width, height]) / scale) / 2
     square = cv2.warpAffine(image, np.column_stack([np.eye(2) / scale, corner]), (DETECTOR_SIDE_PX, DETECTOR_SIDE_PX))
     boxes, logits = session("face_detector").run(None, {"image": square[None]})
+    return boxes, logits, scale, corner
 
+
+def detect_faces(image: np.ndarray) -> list[Region]:
+    """Return a region for each face in a BGR `image`, the most certain first."""
+    boxes, logits, scale, corner = _detect(image)
     found = np.flatnonzero(logits > 0)
     found = found[np.argsort(-logits[found])]
     # Per anchor: centre, size, right eye, left eye.
