@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.study import RTGAZE, SCREEN_OPTIONS, cost
-from rtgaze.core.files import read_archive
+from rtgaze.core.files import checksums, read_archive
 from rtgaze.demo import TARGETS, VIDEO
 from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.offline import process
@@ -23,7 +23,6 @@ from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures
 from rtgaze.procedures.battery.tasks import SHORT
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.recording.intact import checksums
 from rtgaze.recording.tables import write_table
 from rtgaze.vision.model import load_model
 from tools.simulate.clips import write_looped

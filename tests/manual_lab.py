@@ -34,11 +34,11 @@ STAND_INS = {
 # The names that a page's Python leaves to its reader.
 PRELUDES = {
     "client.md": """
-from tests.posed_camera import PosedCamera
+from tools.simulate.posed_camera import PosedCamera
 show_dot = PosedCamera(__import__("pathlib").Path("camera")).__enter__().look
 """,
     "python.md": """
-from tests import clips
+from tools.simulate import clips
 shown = clips.demo_targets().query("kind == 'calibration'")
 images = later_images = [clips.demo_images()[int(30 * stop_s) - 1] for stop_s in shown["stop"]]
 targets_px = shown[["x", "y"]].to_numpy()

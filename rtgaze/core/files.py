@@ -1,10 +1,12 @@
-"""Files and folders that appear whole or not at all, and the guards for reading ours back."""
+"""Write files and folders so that they appear whole or not at all, and check ours when they are read back."""
 
 import os
 import shutil
 import zipfile
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +18,14 @@ from rtgaze.core.errors import RtgazeError
 UNFINISHED = ".unfinished"  # in plain view, since what a killed import leaves holds face video
 DRAFT = "draft"
 LOCK = ".lock"
+MAX_BYTES = 500_000_000  # unpacked: a calibration of over an hour and a half
+FORMAT = 2  # of our JSON files; it rises when an older rtgaze would misread them
+CHUNK_BYTES = 1 << 20
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path, which takes the place of `path` if the block ends without an error."""
+    """Yield a scratch path, which takes the place of `path` if the block ends without an error."""
     scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         yield scratch
@@ -31,7 +36,16 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def locked(folder: Path, busy: str, wait_s: float = 0) -> Iterator[None]:
-    """`busy` is the error if another process has the folder. The system frees a killed one's lock."""
+    """Hold a folder's lock for the length of the block. The system frees the lock of a process that is killed.
+
+    Args:
+        folder: The folder, which must exist.
+        busy: The message of the error if another process holds the lock.
+        wait_s: How long to wait for that process.
+
+    Raises:
+        RtgazeError: If the lock is not free in time.
+    """
     lock = FileLock(folder / LOCK, wait_s, thread_local=False)
     try:
         lock.acquire()
@@ -46,13 +60,18 @@ def locked(folder: Path, busy: str, wait_s: float = 0) -> Iterator[None]:
 
 
 def require_unused(folder: Path) -> None:
+    """Raise `RtgazeError` unless `folder` is an empty folder, or does not exist."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise RtgazeError(f"{folder} already exists, and rtgaze never overwrites. Choose another name.")
 
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """An empty private folder inside `PATH.unfinished`, for one command at a time. A killed one's is cleared."""
+    """Yield an empty private folder inside `PATH.unfinished`, and remove it afterwards with whatever it still holds.
+
+    Raises:
+        RtgazeError: If another command is writing a draft of the same path. One that was killed is cleared.
+    """
     outer = path.with_name(path.name + UNFINISHED)
     draft = outer / DRAFT
     try:
@@ -65,13 +84,17 @@ def draft_of(path: Path) -> Iterator[Path]:
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
     finally:
-        with suppress(OSError):  # the other command's
+        with suppress(OSError):  # another command is still writing there
             outer.rmdir()
 
 
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
-    """A draft, which becomes `folder` if the block ends without an error."""
+    """Yield a draft, which becomes `folder` if the block ends without an error.
+
+    Raises:
+        RtgazeError: If `folder` already holds something, or another command is writing it.
+    """
     require_unused(folder)
     with draft_of(place := folder.resolve()) as draft:
         require_unused(folder)  # the command that had the lock may have made it
@@ -81,11 +104,13 @@ def new_folder(folder: Path) -> Iterator[Path]:
         draft.rename(place)
 
 
-MAX_BYTES = 500_000_000  # unpacked: a calibration of over an hour and a half
-
-
 def read_archive(path: Path) -> dict[str, np.ndarray]:
-    """Raises `OSError` if the file cannot be opened, and `ValueError` for any fault in it. Nothing is unpickled."""
+    """Return the arrays in a NumPy archive, by name. Nothing is unpickled.
+
+    Raises:
+        OSError: If the file cannot be opened.
+        ValueError: If it is damaged, or unpacks to over `MAX_BYTES`.
+    """
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
@@ -99,15 +124,22 @@ def read_archive(path: Path) -> dict[str, np.ndarray]:
             raise ValueError(error) from error
 
 
-FORMAT = 2
-
-
 class _Versioned(BaseModel):
     format: int
 
 
 def refuse_newer(data: bytes, path: Path) -> None:
-    """Whatever else the file holds, so that it is not taken for a damaged one."""
+    """Raise `RtgazeError` if the JSON in `data` states a newer format, so that `path` is not taken for damaged."""
     with suppress(ValidationError):
         if _Versioned.model_validate_json(data).format > FORMAT:
             raise RtgazeError(f"{path} was written by a newer rtgaze. Upgrade to read it.")
+
+
+def checksums(folder: Path, names: Iterable[str]) -> dict[str, int]:
+    """Return the CRC-32 of each named file in `folder`."""
+    found = dict.fromkeys(names, 0)
+    for name in found:
+        with (folder / name).open("rb") as file:
+            for chunk in iter(partial(file.read, CHUNK_BYTES), b""):
+                found[name] = zlib.crc32(chunk, found[name])
+    return found

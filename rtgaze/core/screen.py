@@ -22,7 +22,17 @@ DISTANCE_CM = (15, 500)
 
 @dataclass(frozen=True)
 class Screen:
-    """A display. Without its physical size and the viewing distance there are no degrees."""
+    """A display. Without its size in cm and the viewing distance there are no degrees.
+
+    Conversions take and return arrays of shape (..., 2). They raise `RtgazeError` if they need a size that is unknown.
+
+    Attributes:
+        width_px: The width in pixels.
+        height_px: The height in pixels.
+        width_cm: The width of the picture, without the bezel.
+        height_cm: Its height.
+        distance_cm: From the eyes to the screen's centre.
+    """
 
     width_px: int
     height_px: int
@@ -43,20 +53,23 @@ class Screen:
 
     @property
     def has_geometry(self) -> bool:
+        """Whether the size in cm and the distance are known, so that there are degrees."""
         return self.width_cm is not None and self.distance_cm is not None
 
     @property
     def centre_px(self) -> np.ndarray:
+        """The centre, in pixels."""
         return np.array([self.width_px / 2, self.height_px / 2])
 
     @property
     def cm_per_px(self) -> np.ndarray:
+        """The width and height of a pixel. Raises `RtgazeError` if the size in cm is not known."""
         if self.width_cm is None or self.height_cm is None:
             raise RtgazeError("The screen's size in cm is not known. Give `width_cm=` and `height_cm=`.")
         return np.array([self.width_cm / self.width_px, self.height_cm / self.height_px])
 
     def same_display(self, other: Screen) -> bool:
-        """Equal pixels and, where both are known, sizes within what a ruler can tell."""
+        """Return whether both have equal pixels and, if both are known, sizes within 2%."""
         if (self.width_px, self.height_px) != (other.width_px, other.height_px):
             return False
         if self.width_cm is None or other.width_cm is None:
@@ -64,35 +77,38 @@ class Screen:
         return bool(np.allclose(self.cm_per_px, other.cm_per_px, rtol=0.02))
 
     def without_distance(self) -> Screen:
-        """The display alone: a distance belongs to one sitting."""
+        """Return this screen without its distance, which holds for one sitting only."""
         return replace(self, distance_cm=None)
 
     def or_typical(self) -> Screen:
-        """This screen, with a desk's geometry where its own is unknown. For priors, never for results."""
+        """Return this screen, with a typical desk's geometry where its own is unknown. Never use it for results."""
         width_cm = self.width_cm or 45.0
         height_cm = self.height_cm or width_cm * self.height_px / self.width_px
         return Screen(self.width_px, self.height_px, width_cm, height_cm, self.distance_cm or 60.0)
 
     def to_cm(self, points_px: ArrayLike) -> np.ndarray:
+        """Convert pixels from the top left to centimetres from the centre."""
         return (np.asarray(points_px, float) - self.centre_px) * self.cm_per_px
 
     def from_cm(self, points_cm: ArrayLike) -> np.ndarray:
+        """Convert centimetres from the centre to pixels from the top left."""
         return np.asarray(points_cm, float) / self.cm_per_px + self.centre_px
 
     def to_deg(self, points_px: ArrayLike) -> np.ndarray:
-        """(..., 2) horizontal and vertical angles from the centre."""
+        """Convert pixels from the top left to horizontal and vertical angles from the centre."""
         return np.degrees(np.arctan(self.to_cm(points_px) / self._distance_cm()))
 
     def from_deg(self, points_deg: ArrayLike) -> np.ndarray:
+        """Convert horizontal and vertical angles from the centre to pixels from the top left."""
         return self.from_cm(np.tan(np.radians(np.asarray(points_deg, float))) * self._distance_cm())
 
     def angle_deg(self, a_px: ArrayLike, b_px: ArrayLike) -> np.ndarray:
-        """The angle at the eye between points (..., 2)."""
+        """Return the angle at the eye between points that are given in pixels."""
         a, b = (np.insert(self.to_cm(p), 2, self._distance_cm(), axis=-1) for p in (a_px, b_px))
         return np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=-1), (a * b).sum(axis=-1)))
 
     def offset_deg(self, points_px: ArrayLike, origin_px: ArrayLike) -> np.ndarray:
-        """(..., 2) angles across and down for an eye that faces the origin. Their length is `angle_deg`."""
+        """Return the angles across and down for an eye that faces `origin_px`. Their length is `angle_deg`."""
         ray, ahead = (np.insert(self.to_cm(p), 2, self._distance_cm(), axis=-1) for p in (points_px, origin_px))
         across = np.cross([0.0, 1.0, 0.0], ahead)
         x, y = ((ray * axis).sum(-1) / np.linalg.norm(axis, axis=-1) for axis in (across, np.cross(ahead, across)))

@@ -59,13 +59,19 @@ frame, whose own time is in capture_time. A row with no frame nearby is n/a, as 
 
 
 class Dataset:
+    """A BIDS data set called `name` that is being written into `folder`."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self._folder, self._name = folder, name
         self._subjects: dict[str, str] = {}
         self._runs: Counter[str] = Counter()
 
     def add(self, source: Source) -> Path:
-        """Returns the file of its samples."""
+        """Write one recording's samples, events and markers, and return the samples' path within the data set.
+
+        Raises:
+            RtgazeError: If the screen's geometry is unknown, or the frames are too far apart for a regular rate.
+        """
         labels, screen = source.recording.manifest.labels, source.recording.manifest.screen
         if not (screen and screen.width_cm and screen.height_cm and screen.distance_cm):
             raise RtgazeError(
@@ -113,6 +119,7 @@ class Dataset:
         return Path(f"{place}_recording-eye1_physio.tsv.gz")
 
     def describe(self) -> None:
+        """Write the files that describe the whole data set. Call it after the last `add`."""
         made_by = [{"Name": "rtgaze", "Version": rtgaze.__version__}]
         about = {"Name": self._name, "BIDSVersion": "1.11.0", "DatasetType": "raw", "GeneratedBy": made_by}
         (self._folder / "dataset_description.json").write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
@@ -151,7 +158,17 @@ def _write_compressed(table: pd.DataFrame, path: Path) -> None:
 
 
 def regular(samples: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-    """The usual rate, and a row for each `timestamp` at that rate. Nothing is interpolated."""
+    """Put samples on a regular grid of times, without interpolating.
+
+    Args:
+        samples: Samples whose `time` starts at 0.
+
+    Returns:
+        The rate in Hz, and a row for each `timestamp` that holds the nearest sample, or NaN if none is near.
+
+    Raises:
+        RtgazeError: If the frames are too far apart.
+    """
     steps_s = np.diff(samples["time"])
     # As a column, since SciPy 1.15 filters a short row wrongly.
     periods_s = median_filter(steps_s[:, None], (PERIOD_SAMPLES, 1), mode="mirror")

@@ -17,14 +17,14 @@ import pandas as pd
 from rtgaze.capture.decode import same_shape
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError, require_choice
-from rtgaze.core.files import new_folder
+from rtgaze.core.files import checksums, new_folder
 from rtgaze.core.markers import CROSS_S
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen, screen_from
 from rtgaze.core.settings import FaceChoice, Settings
 from rtgaze.core.tables import Row, Table, is_path, read_table, table_name
 from rtgaze.core.targets import Target, cross_of, read_targets, split_blocks
-from rtgaze.exchange.logs import Marker, read_markers, read_trials
+from rtgaze.exchange.logs import Marker, estimate_offset_s, read_markers, read_trials
 from rtgaze.exchange.offset import estimate_offset_s
 from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
 from rtgaze.offline.process import describe, process_recording
@@ -32,7 +32,6 @@ from rtgaze.offline.results import PROVENANCE, digest
 from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures
 from rtgaze.recording import layout
 from rtgaze.recording.folder import MAX_HOURS, RecordingFolder
-from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, Imported, Labels, Manifest, MarkerRow, Summary, TargetRow
 from rtgaze.recording.tables import TableWriter
 from rtgaze.recording.video import copy_video

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import rtgaze
 from rtgaze.calibration.checks import doubts
 from rtgaze.core.errors import RtgazeError, require_choice
-from rtgaze.core.files import UNFINISHED, draft_of
+from rtgaze.core.files import UNFINISHED, checksums, draft_of
 from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, Mapping, Settings
 from rtgaze.core.targets import BLOCK_KINDS
 from rtgaze.events import detectors, network
@@ -22,7 +22,6 @@ from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibrat
 from rtgaze.offline.store import BATCH, Store, is_stored, observe_batches, writing_store
 from rtgaze.recording import layout
 from rtgaze.recording.folder import Paths, RecordingFolder, find_recordings
-from rtgaze.recording.intact import checksums
 from rtgaze.vision.model import Model, load_model
 
 
@@ -184,9 +183,9 @@ def process_recording(
                 for j in unseen
             ]
             models = [job.model for job in unseen]
-            for ours, each in observe_batches(recording, models, request.replay, on_frame) if unseen else ():
+            for own_views, each in observe_batches(recording, models, request.replay, on_frame) if unseen else ():
                 for writer, observations in zip(writers, each, strict=True):
-                    writer.write(ours, observations)
+                    writer.write(own_views, observations)
             if not all(writer.frames for writer in writers):
                 raise RtgazeError(
                     f"{recording.folder / layout.VIDEO} holds none of the frames. Restore it from a copy."

@@ -12,7 +12,7 @@ import numpy as np
 
 from rtgaze.calibration import eye_regions
 from rtgaze.capture.decode import ImageMaker
-from rtgaze.core.files import read_archive
+from rtgaze.core.files import checksums, read_archive
 from rtgaze.core.observation import Observation, from_record, to_records
 from rtgaze.core.settings import OWN, BlinkSignal, Detector
 from rtgaze.core.targets import Target
@@ -20,16 +20,20 @@ from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.events.detectors import ON_IMAGES
 from rtgaze.events.labeller import UNSEEN, Labeller
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
 from rtgaze.vision.model import Model
 
 BATCH = 16  # frames. Besides serving a GPU, it keeps each network in the processor's cache for a while.
+RECORDS, INDEX = "observations.bin", "observations.npz"
+INDEXED = {"key", "checksum", "none", "frames", "flags", "labels"}
+FACE, NEW_FACE, BLINK = 1, 2, 4
 
 
 class Observed(NamedTuple):
+    """One frame, and what a model saw in it."""
+
     row: FrameRow
     observation: Observation | None
     new_face: bool  # a face was picked afresh since the frame before
@@ -38,9 +42,16 @@ class Observed(NamedTuple):
 def observe_batches(
     recording: RecordingFolder, models: Sequence[Model], replay: bool, on_frame: Callable[[], None] = lambda: None
 ) -> Generator[tuple[list[Observed], list[list[Observation | None]]], None, None]:
-    """Our own networks' view of some frames, and each model's.
+    """Run the networks over a recording's video. All models share its decoding and its face mesh.
 
-    Of every frame or, to `replay`, of exactly those that each stage of the live run saw.
+    Args:
+        recording: The recording, which must have a video.
+        models: The models to run.
+        replay: Give each stage exactly the frames that it saw in the live run, instead of all.
+        on_frame: Is called for each frame that is decoded.
+
+    Yields:
+        For each batch of frames, what rtgaze's own networks saw, and a list of each model's observations.
     """
     follower, to_image = FaceFollower(recording.manifest.settings.face), ImageMaker(recording.manifest.camera)
     eyes = next((model.eyes for model in models if model.name == OWN), None)
@@ -58,27 +69,23 @@ def observe_batches(
                     followed.append((row, new_face, image, face))
                     new_face = False
         seen = [(image, face, observe_face(image, face, row.time, eyes)) for row, _, image, face in followed]
-        ours = [Observed(row, own, afresh) for (row, afresh, *_), (*_, own) in zip(followed, seen, strict=True)]
-        yield ours, [model.read(seen) for model in models]
-
-
-RECORDS, INDEX = "observations.bin", "observations.npz"
-INDEXED = {"key", "checksum", "none", "frames", "flags", "labels"}
-FACE, NEW_FACE, BLINK = 1, 2, 4
+        own_views = [Observed(row, own, afresh) for (row, afresh, *_), (*_, own) in zip(followed, seen, strict=True)]
+        yield own_views, [model.read(seen) for model in models]
 
 
 class StoreWriter:
-    """Events are labelled on the way, since the eyes' images are kept only during a calibration's `targets`."""
+    """Writes one model's observations. It labels events on the way, as eye images are kept only during `targets`."""
 
     def __init__(self, file: IO[bytes], signal: BlinkSignal, detector: Detector, targets: Sequence[Target]) -> None:
         self._targets, self._regions = sorted(targets), list[eye_regions.StoredRegion]()
         self._file, self._signal = file, signal
         self._blinks, self._labeller = BlinkDetector(signal), Labeller(ON_IMAGES[detector])
         self.frames, self._flags, self._labels = array("q"), array("b"), array("b")
-        self._none = np.empty(0)
+        self._no_records = np.empty(0)
 
-    def write(self, ours: Sequence[Observed], observations: Sequence[Observation | None]) -> None:
-        for (row, own, new_face), observation in zip(ours, observations, strict=True):
+    def write(self, own_views: Sequence[Observed], observations: Sequence[Observation | None]) -> None:
+        """Append a batch of frames, as rtgaze's own networks saw them and as the model did."""
+        for (row, own, new_face), observation in zip(own_views, observations, strict=True):
             self._blinks = BlinkDetector(self._signal) if new_face else self._blinks
             blink = self._blinks.update(row.time, observation) is Lids.BLINK
             self._labels.extend(self._labeller.push(own, blink))
@@ -90,20 +97,30 @@ class StoreWriter:
             self._flags.append(FACE * (own is not None) + NEW_FACE * new_face + BLINK * blink)
         if faces := [observation for observation in observations if observation]:
             self._file.write((records := to_records(faces)).tobytes())
-            self._none = records[:0]
+            self._no_records = records[:0]
 
     def index(self) -> dict[str, np.ndarray]:
+        """Return the arrays that say, for each frame that was written, what was found in it."""
         self._labels.extend(self._labeller.flush())
         columns = {"frames": self.frames, "flags": self._flags, "labels": self._labels}
         arrays = {name: np.array(column) for name, column in columns.items()}
-        return {"none": self._none} | arrays | eye_regions.to_arrays(self._regions)
+        return {"none": self._no_records} | arrays | eye_regions.to_arrays(self._regions)
 
 
 @contextmanager
 def writing_store(
     draft: Path, folder: Path, key: str, signal: BlinkSignal, detector: Detector, targets: Sequence[Target]
 ) -> Iterator[StoreWriter]:
-    """It moves from `draft` to `folder` once it is whole. `key` sums up all that the content depends on."""
+    """Yield a writer of observations, whose files move from `draft` to `folder` once they are whole.
+
+    Args:
+        draft: Where they are written.
+        folder: The model's folder of results.
+        key: A hash of all that the observations depend on.
+        signal: The signal from which blinks are found.
+        detector: The detector of events, which must be one that reads images.
+        targets: The calibration's targets, during which the eyes' images are kept.
+    """
     with (draft / RECORDS).open("wb") as file:
         yield (writer := StoreWriter(file, signal, detector, targets))
     np.savez(draft / INDEX, key=key, checksum=checksums(draft, [RECORDS])[RECORDS], **writer.index())  # type: ignore[arg-type]
@@ -113,6 +130,7 @@ def writing_store(
 
 
 def is_stored(folder: Path, key: str) -> bool:
+    """Return whether `folder` holds undamaged observations that were written with this `key`."""
     try:
         index = read_archive(folder / INDEX)
         return (
@@ -125,7 +143,12 @@ def is_stored(folder: Path, key: str) -> bool:
 
 
 class Store:
-    """Every frame of the recording or, to `replay`, those used live. One that the video lacked has no face."""
+    """Reads one model's stored observations: of every frame or, for a `replay`, of those that were used live.
+
+    Attributes:
+        labels: The event label of each of these frames.
+        frames_missing: How many of them the video lacked. They count as without a face.
+    """
 
     def __init__(self, folder: Path, recording: RecordingFolder, model: str, replay: bool) -> None:
         self._path, self._recording, self._model, self.replay = folder / RECORDS, recording, model, replay
@@ -138,7 +161,7 @@ class Store:
         self._dtype, self.frames_missing = index["none"].dtype, int((~stored).sum())
 
     def frames(self, wanted: Callable[[float], object] | None = None) -> Iterator[tuple[Observed, bool]]:
-        """Each with its blink flag; only those at a `wanted` time, if that is given."""
+        """Yield each frame with its blink flag. If `wanted` is given, only frames at a time that it accepts are read."""
         camera, rows = self._recording.manifest.camera, compress(self._recording.frame_rows(), self._wanted)
         size_px = camera.width_px, camera.height_px
         with self._path.open("rb") as file:

@@ -23,9 +23,9 @@ from rtgaze.core.tables import read_table
 from rtgaze.core.targets import BLOCK_KINDS, Target, off_centre, read_edited_targets
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.recording import layout
-from rtgaze.recording.intact import intact_packets
 from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, TargetRow
 from rtgaze.recording.tables import parse_table, plain_text, whole_rows
+from rtgaze.recording.video import intact_packets
 
 Paths: TypeAlias = Path | str | Iterable[Path | str]
 

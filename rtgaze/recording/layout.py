@@ -44,12 +44,16 @@ class FrameRow(NamedTuple):
 
 
 class MarkerRow(NamedTuple):
+    """One marker, with the name of the LSL stream that it came from."""
+
     time: float
     stream: str
     text: str
 
 
 class TargetRow(NamedTuple):
+    """One target that was shown, with the number of its block."""
+
     start: float
     stop: float
     x: float
@@ -64,11 +68,12 @@ def added_since(format: int, row: type) -> list[str]:
 
 
 def calibration_path(folder: Path, block: int) -> Path:
+    """Return where a recording keeps the calibration that was in force after a block."""
     return folder / CALIBRATIONS / f"{block:03d}.npz"
 
 
 class Labels(BaseModel, frozen=True):
-    """Stored here and never sent over LSL."""
+    """What the experimenter calls a recording. Labels are stored, and never sent over LSL."""
 
     participant: str | None = None
     session: str | None = None
@@ -76,6 +81,8 @@ class Labels(BaseModel, frozen=True):
 
 
 class Summary(BaseModel, frozen=True):
+    """How a run ended. `fault` says why it ended early, if it did."""
+
     frames: int
     dropped: int  # recorded, but not tracked live
     delivered_fps: float | None
@@ -84,6 +91,8 @@ class Summary(BaseModel, frozen=True):
 
 
 class Imported(BaseModel, frozen=True):
+    """How a recording was made from a video and tables that came from elsewhere."""
+
     offset_s: float  # added to the log's times to give the video's
     offset_estimated: bool  # then it holds the eyes' reaction time too
     inputs: str  # a hash of the video, tables and options, by which a second run knows that it is done
@@ -91,6 +100,8 @@ class Imported(BaseModel, frozen=True):
 
 
 class Manifest(BaseModel):
+    """What a recording is of, and how it was made."""
+
     format: int = FORMAT
     rtgaze: str = Field(default_factory=lambda: rtgaze.__version__)
     created: datetime = Field(default_factory=lambda: datetime.now(timezone.utc))
@@ -108,8 +119,10 @@ class Manifest(BaseModel):
 
     @property
     def offset_estimated(self) -> bool:
+        """Whether the markers were aligned with the video by the gaze itself, so that no latency can be measured."""
         return self.imported is not None and self.imported.offset_estimated
 
     def save(self, folder: Path) -> None:
+        """Write the manifest into a recording's folder, in one step."""
         with replacing(folder / MANIFEST) as scratch:
             scratch.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

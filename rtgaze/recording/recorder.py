@@ -17,23 +17,36 @@ from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.source import Frame, Source
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.files import locked, require_unused
+from rtgaze.core.files import checksums, locked, require_unused
 from rtgaze.core.sample import Event, Sample
 from rtgaze.recording import layout
-from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, Summary, TargetRow
 from rtgaze.recording.tables import TableWriter
 from rtgaze.recording.video import VideoWriter
 
 BACKLOG = 2000  # writes: about half a minute of a stalled disk
-HELD_S = 2.0  # Windows cannot replace a file while another program, such as a virus scanner, has it open
+RETRY_S = 2.0  # Windows cannot replace a file while another program, such as a virus scanner, has it open
 BYTES_PER_PIXEL = 0.18  # a webcam's MJPEG
 NEEDED_MINUTES = 10
 SPARE_BYTES = 100_000_000
+MIN_FREE_BYTES = 50_000_000  # the run ends here, while there is room to complete the recording
+CHECK_ROOM_EVERY_S = 0.5
+HUNG_S = 30.0
+Write = Callable[[], object]
 
 
 class Recorder:
-    """Every method may be called from any thread. `on_fault` hears of a write that failed."""
+    """Writes a recording's files. Every method is thread-safe, and only `close` waits for the disk.
+
+    Args:
+        folder: A new or empty folder.
+        manifest: What the recording is of.
+        source: The camera or file whose packets are stored.
+        on_fault: Is called with the error when a write fails, or the disk is too slow or nearly full.
+
+    Raises:
+        RtgazeError: If the folder is in use or cannot be made, or the disk has too little room.
+    """
 
     def __init__(self, folder: Path, manifest: Manifest, source: Source, on_fault: Callable[[Exception], None]) -> None:
         self.folder, self._manifest = folder, manifest
@@ -62,30 +75,34 @@ class Recorder:
         self._writes = Writes(folder, BACKLOG, on_fault)
 
     def add_frame(self, frame: Frame, packets: Sequence[av.Packet]) -> None:
-        """Each frame in order, with the packets that it needs beyond those given before."""
+        """Store the packets that came since the frame before. Frames must be given in order."""
         if self._first_frame is None:
             self._first_frame = frame.number
         if self._manifest.video != "none":
             self._later(self._write_packets, packets)
 
     def add_outcome(self, row: FrameRow, sample: Sample | None) -> None:
-        """Once for each frame, in any order."""
+        """Store what the live run did with a frame, and its sample if any. Call it once for each, in any order."""
         self._later(self._write_outcome, row, sample)
 
     def add_event(self, event: Event) -> None:
+        """Store an event that has ended."""
         self._later(self._tables[layout.EVENTS].write, event)
 
     def add_marker(self, row: MarkerRow) -> None:
+        """Store a marker."""
         self._later(self._tables[layout.MARKERS].write, row)
 
     def add_target(self, row: TargetRow) -> None:
+        """Store a target that was shown."""
         self._later(self._tables[layout.TARGETS].write, row)
 
     def add_check(self, check: Check) -> None:
+        """Store the outcome of a block."""
         self._later(self._checks.write, check.model_dump_json() + "\n")
 
     def add_calibration(self, block: int, calibration: Calibration) -> None:
-        """Queued ahead of the first frame that it applies to, so the log never names a missing file."""
+        """Store a calibration. Call it before any frame uses it, so that no row names a missing file."""
         self._later(calibration.save, layout.calibration_path(self.folder, block))
 
     def note(self, **fields: Any) -> None:
@@ -93,6 +110,7 @@ class Recorder:
         self._later(partial(self._note, **fields))
 
     def close(self, fault: str | None = None) -> None:
+        """Wait for all writes, and add the summary. `fault` says why the run ended early, if it did."""
         self._writes.close(partial(self._finish, fault))
 
     def _later(self, write: Callable[..., Any], *arguments: Any) -> None:
@@ -126,7 +144,7 @@ class Recorder:
         fps = round(max(self._frames - self._blanks - 1, 0) / span_s, 2) if span_s else None
         sums = checksums(self.folder, layout.LOGS)
         summary = Summary(frames=self._frames, dropped=self._dropped, delivered_fps=fps, fault=fault, checksums=sums)
-        deadline = time.monotonic() + HELD_S
+        deadline = time.monotonic() + RETRY_S
         while time.monotonic() < deadline:
             with suppress(PermissionError):
                 return self._save_manifest(summary=summary)
@@ -134,7 +152,7 @@ class Recorder:
         self._save_manifest(summary=summary)
 
     def _note(self, **changes: Any) -> None:
-        with suppress(PermissionError):  # see HELD_S; the next saving has these changes too
+        with suppress(PermissionError):  # see RETRY_S; the next saving has these changes too
             self._save_manifest(**changes)
 
     def _save_manifest(self, **changes: Any) -> None:
@@ -169,15 +187,11 @@ def _make_folder(folder: Path, needed_bytes: float) -> None:
         raise RtgazeError(f"{folder} cannot be made ({error.strerror}). Choose another place.") from error
 
 
-LAST_BYTES = 50_000_000  # the run ends here, while there is room to complete the recording
-LOOK_EVERY_S = 0.5
-HUNG_S = 30.0
-
-Write = Callable[[], object]
-
-
 class Writes:
-    """`on_fault` hears of a disk that is full, that fails, or that is more than `backlog` writes behind."""
+    """Does a recording's writes in order on a thread of its own, so that the disk never holds up the gaze.
+
+    `on_fault` is called when the disk is full, fails, or is more than `backlog` writes behind.
+    """
 
     def __init__(self, folder: Path, backlog: int, on_fault: Callable[[Exception], None]) -> None:
         self._folder, self._backlog, self._on_fault = folder, backlog, on_fault
@@ -188,12 +202,13 @@ class Writes:
         self._thread.start()
 
     def add(self, write: Write) -> None:
+        """Queue a write, and return at once."""
         self._queue.put(write)
         if self._queue.qsize() > self._backlog:
             self._on_fault(RtgazeError(f"The disk under {self._folder} is too slow. Record to a local disk."))
 
     def close(self, last: Write) -> None:
-        """`last` is tried even after a failure. Waits for as long as the disk makes progress."""
+        """Do the `last` write, even after a failure, and wait for as long as the disk makes progress."""
         self._last = last
         self._queue.put(None)
         while self._thread.is_alive():
@@ -205,17 +220,17 @@ class Writes:
                 return
 
     def _write_all(self) -> None:
-        looked = time.monotonic()
+        checked = time.monotonic()
         for write in iter(self._queue.get, None):
             if self.fault is None:  # a later write could succeed, and leave a hole in the middle of its file
                 self._try(write)
-            if time.monotonic() - looked >= LOOK_EVERY_S:
-                looked = time.monotonic()
-                self._try(self._look_for_room)
+            if time.monotonic() - checked >= CHECK_ROOM_EVERY_S:
+                checked = time.monotonic()
+                self._try(self._check_room)
         self._try(self._last)
 
-    def _look_for_room(self) -> None:
-        if shutil.disk_usage(self._folder).free < LAST_BYTES:
+    def _check_room(self) -> None:
+        if shutil.disk_usage(self._folder).free < MIN_FREE_BYTES:
             message = f"The disk under {self._folder} is nearly full. Free some space; what was recorded stays."
             self._on_fault(RtgazeError(message))
 

@@ -1,9 +1,12 @@
-"""Write a recording's video, as Matroska."""
+"""Write a recording's video as Matroska, and tell its damaged frames when it is read back."""
 
-from collections.abc import Iterator
+import re
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
+from typing import IO
 
 import av
 import numpy as np
@@ -17,6 +20,11 @@ from rtgaze.capture.video_file import VideoFile
 # Each packet goes straight to disk in a cluster of its own, so a killed run still plays.
 MATROSKA = {"flush_packets": "1", "cluster_time_limit": "0"}
 X264 = {"preset": "ultrafast", "tune": "zerolatency", "crf": "16"}
+# How FFmpeg begins a Matroska cluster: its ID, its size, and the CRC-32 of the rest. A size's first bits say how long
+# it is. Of several tiny clusters in reach, the last is meant.
+SIZE = rb"[\x80-\xff]|[\x40-\x7f].|[\x20-\x3f]..|[\x10-\x1f]..."
+CLUSTER = re.compile(rb".*(?P<id>\x1f\x43\xb6\x75)(?P<size>" + SIZE + rb")\xbf\x84(?P<crc>....)", re.DOTALL)
+CLUSTER_WITHIN_BYTES = 48  # before its first packet
 
 
 class VideoWriter:
@@ -88,3 +96,37 @@ def _create(path: Path) -> OutputContainer:
 
 def _rate(source: Source) -> Fraction:
     return Fraction(source.info.fps).limit_denominator(1001)
+
+
+def intact_packets(packets: Iterable[av.Packet], file: IO[bytes]) -> Iterator[av.Packet]:
+    """Yield the packets of a Matroska `file` that are undamaged, and do not depend on a damaged one.
+
+    FFmpeg writes a checksum for each cluster of packets, but never reads it. Nor does a decoder notice most damage,
+    however strictly it is set: it returns a wrong picture.
+    """
+    cluster_end, broken, resumed_pts = 0, False, None
+    for packet in packets:
+        place = packet.pos or 0
+        if place >= cluster_end:
+            cluster = _intact_cluster(file, place)
+            if cluster is None:
+                broken = True
+                continue
+            broken |= cluster_end not in (0, cluster.start)  # the demuxer has skipped some
+            cluster_end = cluster.stop
+        if broken and packet.is_keyframe:
+            broken, resumed_pts = False, packet.pts
+        # A frame that is shown before its keyframe may depend on the keyframe before.
+        if not broken and (resumed_pts is None or (packet.pts or 0) >= resumed_pts):
+            yield packet
+
+
+def _intact_cluster(file: IO[bytes], packet_place: int) -> range | None:
+    """The bytes of the cluster that holds the packet at this place, or None if its checksum is wrong."""
+    before = file.seek(max(packet_place - CLUSTER_WITHIN_BYTES, 0))
+    if not (head := CLUSTER.match(file.read(packet_place - before))):
+        return None
+    size = int.from_bytes(head["size"], "big") % (1 << 7 * len(head["size"]))
+    cluster = range(before + head.start("id"), before + head.end("size") + size)
+    rest = file.read(max(cluster.stop - file.seek(before + head.end()), 0))
+    return cluster if packet_place in cluster and zlib.crc32(rest) == int.from_bytes(head["crc"], "little") else None

@@ -8,6 +8,7 @@ import pandas as pd
 
 from rtgaze.capture.source import SourceInfo
 from rtgaze.core.check import Check
+from rtgaze.core.files import checksums
 from rtgaze.core.sample import Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Settings
@@ -15,7 +16,6 @@ from rtgaze.offline.outputs import find_events
 from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.recording.intact import checksums
 from rtgaze.recording.layout import FrameRow, Labels, Manifest, MarkerRow, Summary, TargetRow
 from rtgaze.recording.tables import TableWriter
 
