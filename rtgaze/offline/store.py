@@ -161,7 +161,7 @@ class Store:
         self._dtype, self.frames_missing = index["none"].dtype, int((~stored).sum())
 
     def frames(self, wanted: Callable[[float], object] | None = None) -> Iterator[tuple[Observed, bool]]:
-        """Yield each frame with its blink flag. If `wanted` is given, only frames at a time that it accepts are read."""
+        """Yield each frame with its blink flag or, if `wanted` is given, only those at a time that it accepts."""
         camera, rows = self._recording.manifest.camera, compress(self._recording.frame_rows(), self._wanted)
         size_px = camera.width_px, camera.height_px
         with self._path.open("rb") as file:
