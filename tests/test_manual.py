@@ -27,7 +27,7 @@ ELSEWHERE = {
     TESTS: {".ci/run": TESTS},
     "rtgaze doctor --flash --exposure 15": {"tests/cli/test_doctor.py": '"doctor", "--flash"'},
     "python -m benchmarks.own_events labels.csv out": {"tests/tools/events/test_train.py": '"benchmarks.own_events"'},
-    "import subprocess\nfrom dask_jobqueue": {"tests/offline/test_study.py": '"--scheduler", address'},
+    "import rtgaze\nfrom dask_jobqueue": {"tests/offline/test_study.py": '"--scheduler", address'},
 }
 NEEDS_A_GPU = 'pip uninstall -y onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]"'
 CHECKPOINT = DATA / "checkpoints" / "mpiigaze_resnet_preact.pth"

@@ -1,5 +1,6 @@
 """A video file as timestamped frames, played at its own pace or read at full speed."""
 
+import mmap
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import chain, islice
@@ -19,6 +20,7 @@ KEEPABLE_CODECS = {"mjpeg", "h264", "hevc", "vp8", "vp9", "av1", "mpeg4", "ffv1"
 RATE_FROM_FRAMES = 60
 REORDERED = 16  # the most packets that can come ahead of an earlier frame's
 RESTART_S = 0.25  # a keyframe that is stamped this much before an earlier frame begins a new part
+HEADER_BYTES = 12  # with which every file of one program begins
 UPRIGHT_WITHIN_FRAMES = 300
 CLEAR_FACE = 1.5  # the detector's logit; a face that is upside down seldom reaches it
 CLEAR_LEAD = 3.0  # in the sum of such logits, of one way up over the others
@@ -42,6 +44,7 @@ class VideoFile:
         self.identity = str(path.resolve())
         self._paced, self._damaged, self._untimed = paced, 0, 0
         self._restarts_s: list[float] = []
+        self._appended = False
         self.cut_short: str | None = None  # known once the last frame has been read
         first, times_s = _probe(path)
         self._container, self.stream = open_video(path)
@@ -78,12 +81,13 @@ class VideoFile:
         """
         stop, to_jpeg = stop or Event(), JpegCoder()
         number, last_ms, origin, last_s, damaged = 0, -1, None, 0.0, False
-        unclaimed_pts: list[int] = []
+        unclaimed_pts, last_place = list[int](), 0
         for packet in chain(_joined(packets(self._container, self.stream), self._restarts_s), [None]):
             if packet is not None and packet.dts is not None and self._stopped(stop, start_time, packet.dts):
                 return
             pictures = decode(self.stream, packet)
             if packet is not None and packet.pts is not None:
+                last_place = packet.pos or last_place
                 if self._shuffled:
                     heappush(unclaimed_pts, packet.pts)
                 # Frames that an edit list hides come before the first one shown, and Matroska has no negative times.
@@ -108,7 +112,7 @@ class VideoFile:
                     on_packet(JpegCoder.timed(jpeg, pts_ms))
                 yield Frame(number, start_time + last_s, pts_ms, picture, damaged)
                 number, last_ms = number + 1, pts_ms
-        self.cut_short = self._shortfall(last_s)
+        self.cut_short, self._appended = self._shortfall(last_s), self._begins_again(last_place)
 
     @property
     def faults(self) -> list[str]:
@@ -119,11 +123,20 @@ class VideoFile:
             restarts
             and f"The video's timestamps start again at {restarts} s. Its parts are joined without a pause, so any "
             "time that passed between them is missing, and later markers and targets may not fit.",
+            self._appended
+            and "More video is appended to the file, and cannot be read. Join the parts with a video editor instead.",
             self._untimed and f"{self._untimed} frames are not stamped later than the one before, and are left out.",
             self._damaged and f"{self._damaged} frames are damaged, and have no gaze.",
             self.cut_short,
         )
         return [fault for fault in faults if fault]
+
+    def _begins_again(self, place: int) -> bool:
+        """Whether the file's own header comes again after this byte. FFmpeg stops there without a word."""
+        if not place or not {"matroska", "mp4"} & set(self._container.format.name.split(",")):
+            return False
+        with Path(self.identity).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return data.find(data[:HEADER_BYTES], place) >= 0
 
     def _shortfall(self, last_s: float) -> str | None:
         """A sentence for the user, if the last frame came well before the end that the header gives."""

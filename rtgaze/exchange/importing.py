@@ -25,7 +25,6 @@ from rtgaze.core.settings import FaceChoice, Settings
 from rtgaze.core.tables import Row, Table, is_path, read_table, table_name
 from rtgaze.core.targets import Target, cross_of, read_targets, split_blocks
 from rtgaze.exchange.logs import Marker, estimate_offset_s, read_markers, read_trials
-from rtgaze.exchange.offset import estimate_offset_s
 from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
 from rtgaze.offline.process import describe, process_recording
 from rtgaze.offline.results import PROVENANCE, digest

@@ -156,7 +156,7 @@ def _model_sections(analysis: Results, model: str, suffix: str) -> Iterator[Sect
             plots=[looks_figure(analysis, model)] if len(analysis.kept("looks", model)) else [],
         )
     if len(totals := analysis.kept("uncalibrated_totals", model)):
-        conditions = totals.reindex(columns=["condition"])["condition"].fillna("")
+        conditions = totals.reindex(columns=["condition"])["condition"].astype(object).fillna("")
         by_condition = totals.groupby(["participant", conditions])
         yield Section(
             f"Left, right and away: uncalibrated{suffix}",

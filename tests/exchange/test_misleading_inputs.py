@@ -62,16 +62,23 @@ def test_a_video_that_is_not_upright_is_turned_and_the_report_says_so(imported, 
     assert f"turned {90 * turns}° anticlockwise" in report
 
 
-@pytest.mark.parametrize(("name", "codec"), [("part.webm", "libvpx"), ("part.ts", "libx264")])
-def test_parts_whose_timestamps_start_again_are_all_kept_with_a_note(tmp_path, name, codec):
+@pytest.mark.parametrize(("name", "codec", "parts"), [("part.webm", "libvpx", 2), ("part.ts", "libx264", 3)])
+def test_parts_whose_timestamps_start_again_are_all_kept_with_a_note(tmp_path, name, codec, parts):
     images = [image[::2, ::2].copy() for image in clips.demo_images()[:15]]
     part = clips.write_video(tmp_path / name, images, codec, **({"preset": "fast"} if codec == "libx264" else {}))
-    part.write_bytes(part.read_bytes() * 3)
+    part.write_bytes(part.read_bytes() * parts)
     rtgaze.import_video(part, tmp_path / "p1")
     recording = rtgaze.read_recording(tmp_path / "p1")
-    np.testing.assert_allclose(recording.samples["time"], np.arange(45) / 30, atol=0.003)
+    np.testing.assert_allclose(recording.samples["time"], np.arange(15 * parts) / 30, atol=0.003)
     assert recording.samples["face"].all()
-    assert "start again at 0.5, 1.0 s" in " ".join(recording.notes)
+    assert ["start again at 0.5" in note for note in recording.notes] == [True]
+
+
+@pytest.mark.parametrize("name", ["part.mkv", "part.mp4"])
+def test_appended_parts_that_cannot_be_read_are_named(tmp_path, name):
+    part = clips.write_video(tmp_path / name, [image[::4, ::4].copy() for image in clips.demo_images()[:10]])
+    part.write_bytes(part.read_bytes() * 3)
+    assert "More video is appended" in repr(rtgaze.import_video(part, tmp_path / "p1", process=False))
 
 
 def test_frames_that_repeat_a_timestamp_are_counted(tmp_path):

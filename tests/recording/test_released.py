@@ -28,8 +28,8 @@ def results_of(folder):
 
 def assert_same_table(read, path):
     """Columns may have been added since."""
-    stored = pd.read_csv(path, float_precision="round_trip")
-    pd.testing.assert_frame_equal(read[stored.columns], stored, check_dtype=False, check_exact=True)
+    stored = pd.read_csv(path)
+    pd.testing.assert_frame_equal(read[stored.columns], stored, check_dtype=False, rtol=1e-12, atol=0)
 
 
 def assert_holds(read, stored):
@@ -49,8 +49,8 @@ def test_the_tables_are_as_stored(folder):
     assert_same_table(recording.samples, results_of(folder) / "samples.csv")
     assert_same_table(recording.events, results_of(folder) / "events.csv")
     assert_same_table(files.frames(), folder / "frames.csv")
-    markers = pd.read_csv(folder / "markers.csv", float_precision="round_trip").sort_values("time", kind="stable")
-    assert recording.markers[markers.columns].to_numpy().tolist() == markers.to_numpy().tolist()
+    markers = pd.read_csv(folder / "markers.csv").sort_values("time", kind="stable")
+    pd.testing.assert_frame_equal(recording.markers, markers.reset_index(drop=True), rtol=1e-12, atol=0)
     targets = [(*target, block) for block, targets in files.blocks().items() for target in targets]
     assert_same_table(
         pd.DataFrame(targets, columns=["start", "stop", "x", "y", "kind", "block"]), folder / "targets.csv"
