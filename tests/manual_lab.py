@@ -95,7 +95,9 @@ def furnish(folder: Path, page: str, clip: Path, short_clip: Path, recording: Pa
     for name, place in (("p01", "p01"), ("study", "study/p01")):
         if name in text and name not in made:
             shutil.copytree(recording, folder / place)
-    if page == "python.md":  # a live run would have left it there
+    if page == "python.md":
+        shutil.copy(recording.with_name("markers.csv"), folder)
+        # A live run would have left the calibration there.
         (folder / "p01" / "calibrations").mkdir(exist_ok=True)
         shutil.copy(recording / "processed" / "rtgaze" / "calibration.npz", folder / "p01" / "calibrations" / "001.npz")
 
