@@ -1,11 +1,14 @@
 import atexit
 import os
+import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests.two_hosts import two_hosts
 from tools.data import DATA
 from tools.simulate.virtual_display import virtual_display
 
@@ -16,6 +19,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 _CONFIG = tempfile.TemporaryDirectory(prefix="rtgaze-tests-")
 atexit.register(_CONFIG.cleanup)
 os.environ["RTGAZE_DELAYS"] = str(Path(_CONFIG.name, "delays.json"))
+
+# PyTorch's CUDA build loads Triton, whose LLVM crashes beside the one that Mesa renders with. No test compiles.
+sys.modules["triton"] = None
+
+collect_ignore = ["systems"]  # they need the rigs that .ci/run builds, and run when they are named
+# A test that uses one of these takes seconds, so `-m "not slow"` leaves it out.
+SLOW_FIXTURES = {"hosts", "opengl"}
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,6 +55,40 @@ def opengl(data):
 def display():
     with virtual_display() as started:
         yield started
+
+
+@pytest.fixture
+def hosts(tmp_path):
+    with two_hosts(tmp_path) as commands:
+        yield commands
+
+
+def pytest_addoption(parser):
+    parser.addoption("--training", action="store_true", help="Run the tests that need PyTorch, and no others.")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Without --training, a file that needs PyTorch is left out, and not reported as skipped."""
+    return True if _needs_torch(collection_path) and not config.getoption("training") else None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Mark the slow tests, and keep either the training tests or the others."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    training = config.getoption("training")
+    unwanted = {item for item in items if item.get_closest_marker("training") and not training}
+    if training:
+        unwanted = {item for item in items if not (item.get_closest_marker("training") or _needs_torch(item.path))}
+    config.hook.pytest_deselected(items=list(unwanted))
+    items[:] = [item for item in items if item not in unwanted]
+
+
+@cache
+def _needs_torch(path):
+    return path.match("test_*.py") and 'importorskip("torch")' in path.read_text(encoding="utf-8")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,93 +1,69 @@
 """Who can find the streams, between two network namespaces that are joined to nothing else."""
 
-import os
-import re
 import shutil
 import socket
 import subprocess
 import sys
+from contextlib import contextmanager
 
+import pylsl
 import pytest
 
+from rtgaze.core.errors import RtgazeError
+from rtgaze.live import loopback
 from rtgaze.live.loopback import tie_to_loopback
+from rtgaze.live.lsl_scope import open_outlet
+from tests.two_hosts import check_who_reads, each_scope, exposed_sockets, lab_variables
 from tools.simulate import clips
 
-READ_STREAMS = """
-import pylsl
-streams = {stream.name(): stream for stream in pylsl.resolve_streams(1.5)}
-print(*sorted(streams))
-if streams and pylsl.StreamInlet(streams["rtgaze"], processing_flags=pylsl.proc_clocksync).pull_sample(10)[0]:
-    print("gaze")
-"""
 UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
-# What liblsl before 1.18 sends to find this machine's streams: one datagram, to the discovery port.
-LIST_AS_OLD_INLET = r"""
-import re, socket
-with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as udp:
-    udp.bind(("127.0.0.1", 0))
-    udp.settimeout(5)
-    udp.sendto(b"LSL:shortinfo\r\nsession_id='default'\r\n%d 1\r\n" % udp.getsockname()[1], ("127.0.0.1", 16571))
-    print(*sorted(re.findall("<name>(.*?)<", udp.recv(65536).decode())[0] for _ in range(3)))
+AS_ON_OLD_LINUX = """
+import socket
+from rtgaze.cli.main import main
+
+def refusing(self, level, option, value, set_option=socket.socket.setsockopt):
+    if (level, option) == (socket.SOL_SOCKET, socket.SO_BINDTODEVICE):
+        raise PermissionError
+    set_option(self, level, option, value)
+
+socket.socket.setsockopt = refusing
+main()
 """
-ALL = ["rtgaze", "rtgaze-events", "rtgaze-markers"]
 
 
-@pytest.fixture
-def hosts(tmp_path):
-    """For each of two hosts, the start of a command that runs there with no LSL configuration."""
-    if sys.platform != "linux" or os.geteuid() or not shutil.which("ip"):
-        pytest.skip("network namespaces need Linux, iproute2 and root")
-    names = [f"rtgaze-{os.getpid()}-{n}" for n in (1, 2)]
-    commands = [f"netns add {name}" for name in names]
-    commands += [f"link add eth0 netns {names[0]} type veth peer name eth0 netns {names[1]}"]
-    for number, name in enumerate(names, 1):
-        steps = (
-            f"addr add 192.0.2.{number}/24 dev eth0",
-            "link set lo up",
-            "link set eth0 up",
-            "route add default dev eth0",
-        )
-        commands += [f"-n {name} {step}" for step in steps]
-    try:
-        for command in commands:
-            subprocess.run(["ip", *command.split()], check=True)
-        yield [["ip", "netns", "exec", name, "env", "-u", "LSLAPICFG", f"HOME={tmp_path}"] for name in names]
-    finally:
-        for name in names:
-            subprocess.run(["ip", "netns", "del", name])
-
-
-@pytest.mark.parametrize(
-    ("options", "lab_file", "said"),
-    [([], False, "this computer only"), ([], True, "this computer only"), (["--network"], False, "to the network")],
-    ids=["default", "beside a lab's file", "network"],
-)
-def test_streams_reach_the_network_only_when_asked(hosts, tmp_path, options, lab_file, said):
-    here, there = hosts
-    (tmp_path / "peer.cfg").write_text("[lab]\nKnownPeers = {192.0.2.1}\n")
-    (tmp_path / "lab.cfg").write_text("[log]\nlevel = -3\n")  # which leaves IPv6 and multicast on
-
-    def ask(host, code):
-        return subprocess.Popen([*host, sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
-
-    def answer(process):
-        return process.communicate()[0].split()
-
-    command = [*here, *[f"LSLAPICFG={tmp_path / 'lab.cfg'}"] * lab_file, *UNPRIVILEGED, *clips.RTGAZE, "stream"]
+@contextmanager
+def streaming(command, *options):
+    """Yields the tracker's first line."""
     source = ["--source", str(clips.DEMO / "participant.mp4")]
-    with subprocess.Popen([*command, *source, *options], stdout=subprocess.PIPE, text=True) as tracker:
+    with subprocess.Popen([*command, "stream", *source, *options], stdout=subprocess.PIPE, text=True) as tracker:
         try:
-            assert said in tracker.stdout.readline()
-            listening = subprocess.check_output([*here, "ss", "-Hlntu"], text=True).splitlines()
-            exposed = [line for line in listening if not re.match(r"127\.0\.0\.1:|.*%lo:", line.split()[4])]
-            assert len(listening) >= 6
-            assert bool(exposed) == bool(options)
-            far, near = ask([*there, f"LSLAPICFG={tmp_path / 'peer.cfg'}"], READ_STREAMS), ask(here, READ_STREAMS)
-            assert (answer(far), answer(near)) == ([*ALL, "gaze"] if options else [], [*ALL, "gaze"])
-            if not options:
-                assert answer(ask(here, LIST_AS_OLD_INLET)) == ALL
+            yield tracker.stdout.readline()
         finally:
             tracker.terminate()
+
+
+@each_scope
+def test_streams_reach_the_network_only_when_asked(hosts, tmp_path, options, lab_file, said):
+    with streaming([*hosts[0], *lab_variables(tmp_path, lab_file), *UNPRIVILEGED, *clips.RTGAZE], *options) as line:
+        assert said in line
+        assert bool(exposed_sockets(hosts[0])) == bool(options)
+        check_who_reads(hosts, tmp_path, network=bool(options))
+
+
+def test_streams_stay_here_on_a_linux_that_lets_only_root_tie_a_socket(hosts, tmp_path):
+    with streaming([*hosts[0], *UNPRIVILEGED, sys.executable, "-c", AS_ON_OLD_LINUX]) as line:
+        assert "this computer only" in line
+        assert exposed_sockets(hosts[0])  # so it is the filter that keeps the other host out
+        check_who_reads(hosts, tmp_path, network=False)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows ties no sockets")
+def test_an_outlet_that_cannot_be_kept_private_is_closed_and_refused(monkeypatch):
+    monkeypatch.setattr(loopback, "tie_to_loopback", lambda ports: set())
+    with pytest.raises(RtgazeError, match="cannot be kept to this computer") as refusal:
+        open_outlet(pylsl.StreamInfo("refused", source_id="refused"), "machine")
+    assert refusal.traceback
+    assert pylsl.resolve_byprop("name", "refused", timeout=0.3) == []
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads a socket option of Linux")
