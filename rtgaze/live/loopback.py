@@ -39,7 +39,7 @@ def tie_to_loopback(ports: Collection[Port]) -> set[Port]:
         The ports whose sockets now serve this computer alone.
     """
     tied, failed = set(), set()
-    for own in _own_sockets():
+    for own in own_sockets():
         address, number = own.getsockname()[:2]
         if (port := (own.family, own.type, number)) in ports:
             try:
@@ -65,8 +65,8 @@ def _tie(own: socket.socket) -> None:
         own.setsockopt(socket.IPPROTO_IPV6, IPV6_BOUND_IF, socket.if_nametoindex("lo0"))
 
 
-def _own_sockets() -> Iterator[socket.socket]:
-    """Yield a copy of each internet socket of this process, so that its owner may close it meanwhile."""
+def own_sockets() -> Iterator[socket.socket]:
+    """Yield a copy of each internet socket of this process, on Linux and macOS. Its owner may close it meanwhile."""
     for descriptor in [int(path.name) for path in Path("/dev/fd").iterdir()]:
         with suppress(OSError):
             if stat.S_ISSOCK(os.fstat(descriptor).st_mode):

@@ -1,10 +1,13 @@
-"""Decide who can reach this process's LSL streams. By default, only programs on this computer can."""
+"""Open and close LSL outlets safely. By default, only programs on this computer can reach them."""
 
+import ctypes
 import os
 import re
+import select
 import socket
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -21,6 +24,8 @@ from rtgaze.live import loopback
 Scope = Literal["machine", "network", "lab", "trial"]
 
 DISCOVERY_PORT = 16571
+LINGER_S = 0.3  # for what has not been sent yet, which is lost with its outlet
+RELEASE_S = 1.0  # for liblsl to notice that a connection is gone, also on a busy computer
 QUIET = "[log]\nlevel = -3\n"
 # ResolveScope alone still answers the network's broadcasts; ListenAddress is what stops that.
 UNANNOUNCED = """
@@ -96,6 +101,39 @@ def open_outlet(info: pylsl.StreamInfo, scope: Scope, buffer_s: int = 360) -> py
         del outlet  # or the traceback would keep it open
         raise RtgazeError("The LSL streams cannot be kept to this computer. Add `network=True` to run all the same.")
     return outlet
+
+
+def settle_inlets(outlets: Sequence[pylsl.StreamOutlet]) -> None:
+    """Let connected inlets take their last samples, and make it safe to delete the outlets.
+
+    liblsl frees an outlet's samples without waiting for the threads that send them. If an inlet has stopped reading,
+    its thread still holds some, and the process can crash. So such inlets are disconnected first. Windows cannot list
+    a process's sockets, so there an outlet that has inlets stays open until the process ends.
+    """
+    connected = [outlet for outlet in outlets if outlet.have_consumers()]
+    if not connected:
+        return
+    time.sleep(LINGER_S)
+    if sys.platform == "win32":
+        for outlet in connected:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(outlet))  # a list would be emptied as Python shuts down
+    elif _disconnect_stalled_inlets({port for outlet in connected for port in _ports(outlet)}):
+        time.sleep(RELEASE_S)
+
+
+def _disconnect_stalled_inlets(ports: set[loopback.Port]) -> bool:
+    """Shut the connections on these ports that can take no more data. Return whether there were any."""
+    found = False
+    for own in loopback.own_sockets():
+        if own.type == socket.SOCK_STREAM and (own.family, own.type, own.getsockname()[1]) in ports:
+            with suppress(OSError):
+                own.getpeername()  # raises for the listening socket
+                writable = select.poll()
+                writable.register(own, select.POLLOUT)
+                if not writable.poll(0):
+                    own.shutdown(socket.SHUT_RDWR)
+                    found = True
+    return found
 
 
 def _ports(outlet: pylsl.StreamOutlet) -> set[loopback.Port]:

@@ -4,7 +4,6 @@ import hashlib
 import json
 import socket
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
@@ -18,13 +17,12 @@ import rtgaze
 from rtgaze.capture.source import Source, SourceInfo
 from rtgaze.core.sample import CHANNELS, Event, Sample
 from rtgaze.core.screen import Screen
-from rtgaze.live.lsl_scope import DiscoveryRelay, Scope, open_outlet
+from rtgaze.live.lsl_scope import DiscoveryRelay, Scope, open_outlet, settle_inlets
 
 GAZE_STREAM = "rtgaze"
 MARKER_STREAM = "rtgaze-markers"
 EVENT_STREAM = "rtgaze-events"
 BUFFER_S = 60  # for an inlet that stalls
-LINGER_S = 0.3
 
 
 class Outlets:
@@ -55,8 +53,7 @@ class Outlets:
         self._gaze.wait_for_consumers(timeout_s)
 
     def close(self) -> None:
-        if any(outlet.have_consumers() for outlet in (self._gaze, self._markers, self._events)):
-            time.sleep(LINGER_S)  # what has not been sent is lost with the outlet
+        settle_inlets([self._gaze, self._markers, self._events])
         del self._gaze, self._markers, self._events
         self._held.close()
 

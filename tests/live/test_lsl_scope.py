@@ -1,9 +1,11 @@
 """Who can find the streams, between two network namespaces that are joined to nothing else."""
 
+import re
 import shutil
 import socket
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import pylsl
@@ -12,7 +14,7 @@ import pytest
 from rtgaze.core.errors import RtgazeError
 from rtgaze.live import loopback
 from rtgaze.live.loopback import tie_to_loopback
-from rtgaze.live.lsl_scope import open_outlet
+from rtgaze.live.lsl_scope import open_outlet, settle_inlets
 from tests.two_hosts import check_who_reads, each_scope, exposed_sockets, lab_variables
 from tools.simulate import clips
 
@@ -51,7 +53,8 @@ def test_streams_reach_the_network_only_when_asked(hosts, tmp_path, options, lab
 
 
 def test_streams_stay_here_on_a_linux_that_lets_only_root_tie_a_socket(hosts, tmp_path):
-    with streaming([*hosts[0], *UNPRIVILEGED, sys.executable, "-c", AS_ON_OLD_LINUX]) as line:
+    """It runs as root, since the newest kernels, unlike the old ones, let nobody else filter a TCP socket."""
+    with streaming([*hosts[0], sys.executable, "-c", AS_ON_OLD_LINUX]) as line:
         assert "this computer only" in line
         assert exposed_sockets(hosts[0])  # so it is the filter that keeps the other host out
         check_who_reads(hosts, tmp_path, network=False)
@@ -99,3 +102,17 @@ def test_a_run_opens_no_connection_beyond_this_machine(hosts, short_clip, tmp_pa
     assert any("bind(" in call and "127.0.0.1" in call for call in calls)  # so the trace did see LSL
     outgoing = [c for c in calls if any(name in c for name in ("connect(", "sendto(", "sendmsg(", "sendmmsg("))]
     assert [call for call in outgoing if "AF_INET" in call and '"127.0.0.1"' not in call] == []
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="there such an outlet is never deleted")
+def test_an_inlet_that_has_stopped_reading_holds_no_samples_when_its_outlet_is_deleted():
+    outlet = open_outlet(pylsl.StreamInfo("stalled", "Gaze", 1000, 30, "double64", "stalled"), "machine")
+    port = int(re.search(r"<v4data_port>(\d+)", outlet.get_info().as_xml())[1])
+    with socket.create_connection(("127.0.0.1", port)) as inlet:
+        inlet.sendall(b"LSL:streamfeed/110 %s\r\nMax-Buffer-Length: 9000\r\n\r\n" % outlet.get_info().uid().encode())
+        assert outlet.wait_for_consumers(30)
+        outlet.push_chunk([[0.0] * 1000] * 3000)
+        time.sleep(0.5)
+        settle_inlets([outlet])
+        assert not outlet.have_consumers()

@@ -91,10 +91,12 @@ def session(lab):
     with lab.running("-m", "rtgaze", "record", RECORDING, *options) as run:
         assert "this computer only" in run.stdout.readline(), run.stderr.read()
         inlet = pylsl.StreamInlet(pylsl.resolve_byprop("name", "rtgaze-markers", timeout=PATIENCE_S)[0])
-        marker = {}
+        marker, deadline = {}, time.monotonic() + PATIENCE_S
         while (marker.get("event"), marker.get("kind")) != ("check", "validation"):
-            (text,), _ = inlet.pull_sample(timeout=PATIENCE_S)
-            if (marker := json.loads(text))["event"] == "target":
+            assert run.poll() is None, run.stderr.read()
+            assert time.monotonic() < deadline, "the set-up did not end"
+            sample, _ = inlet.pull_sample(timeout=1)
+            if sample and (marker := json.loads(sample[0]))["event"] == "target":
                 lab.look(marker["x"], marker["y"])
         time.sleep(5)  # the result is shown, and the window closes
         client_said = lab.python("-c", CLIENT)
