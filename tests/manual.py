@@ -14,9 +14,9 @@ def blocks(page: str) -> list[tuple[str, str]]:
 
 
 def commands(page: str) -> list[str]:
-    """The lines of its shell blocks, without their comments."""
+    """The lines of its shell blocks."""
     lines = (line for language, text in blocks(page) if language == "sh" for line in text.splitlines())
-    return [command for line in lines if (command := re.sub(r"(^|\s)#.*", "", line).strip())]
+    return [line.strip() for line in lines if line.strip()]
 
 
 def scripts(page: str) -> list[str]:

@@ -17,34 +17,39 @@ from tests.manual import PAGES, ROOT
 from tools.data import DATA
 from tools.simulate import clips
 
-TESTS = 'python -m pip install -q -e ".[test]" && python -m tools.score.peer_env && python -m pytest'
+TESTS = [
+    *('python -m pip install -q -e ".[test]"', "python -m tools.score.peer_env", "python -m pytest"),
+    *('python -m pip install -q -e ".[test,train]"', "python -m pytest --training"),
+]
 # What is too slow to run twice: the files that run it, and the words there that do.
 ELSEWHERE = {
-    "python -m pip install . && rtgaze demo": {
-        "tests/test_wheel.py": '"pip", "wheel"',
-        "tests/cli/test_demo.py": '"demo"',
-    },
-    TESTS: {".ci/run": TESTS},
+    "python -m pip install .": {"tests/test_wheel.py": '"pip", "wheel"'},
+    "rtgaze demo": {"tests/cli/test_demo.py": '"demo"'},
+    **{command: {".ci/run": f"    {command}\n"} for command in TESTS},
     "rtgaze doctor --flash --exposure 15": {"tests/cli/test_doctor.py": '"doctor", "--flash"'},
     "python -m benchmarks.own_events labels.csv out": {"tests/tools/events/test_train.py": '"benchmarks.own_events"'},
     "import rtgaze\nfrom dask_jobqueue": {"tests/offline/test_study.py": '"--scheduler", address'},
 }
-NEEDS_A_GPU = 'pip uninstall -y onnxruntime && pip install "onnxruntime-gpu[cuda,cudnn]"'
+NEEDS_A_GPU = ("python -m pip uninstall -y onnxruntime", 'python -m pip install "onnxruntime-gpu[cuda,cudnn]"')
 CHECKPOINT = DATA / "checkpoints" / "mpiigaze_resnet_preact.pth"
 CONVERT = "python -m tools.export.reference_network mpiigaze checkpoint.pth"
 CLI = typer.main.get_command(app)
 
 
 def to_run(page):
-    commands = [command for command in manual.commands(page) if command not in (*ELSEWHERE, NEEDS_A_GPU)]
+    commands = [command for command in manual.commands(page) if command not in (*ELSEWHERE, *NEEDS_A_GPU)]
     scripts = [script for script in manual.scripts(page) if not script.startswith(tuple(ELSEWHERE))]
     return commands, scripts
+
+
+def needs_torch(page):
+    return "mpiigaze" in "".join(to_run(page)[0])
 
 
 def run(page, folder, *given):
     commands, scripts = to_run(page)
     manual_lab.furnish(folder, page, *given)
-    needs = {"psychopy": "psychopy" in "".join(scripts), "torch": "mpiigaze" in "".join(commands)}
+    needs = {"psychopy": "psychopy" in "".join(scripts), "torch": needs_torch(page)}
     if missing := [name for name, needed in needs.items() if needed and not importlib.util.find_spec(name)]:
         pytest.skip(f"{missing[0]} is not installed")
     if needs["torch"]:
@@ -68,14 +73,17 @@ def runs(request, clip, short_clip, recording, tmp_path_factory):
         yield {p: pool.submit(run, p, tmp_path_factory.mktemp("page"), clip, short_clip, recording) for p in pages}
 
 
-@pytest.mark.parametrize("page", [page for page in reversed(PAGES) if any(to_run(page))])
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, marks=[pytest.mark.training] * needs_torch(p)) for p in reversed(PAGES) if any(to_run(p))],
+)
 def test_a_pages_commands_and_examples_run(runs, page):
     runs[page].result()
 
 
 def test_what_is_not_run_here_is_still_in_the_manual_and_run_elsewhere():
     written = [text for page in PAGES for text in manual.commands(page) + manual.scripts(page)]
-    assert NEEDS_A_GPU in written
+    assert set(NEEDS_A_GPU) <= set(written)
     for start, runners in ELSEWHERE.items():
         assert any(text.startswith(start) for text in written), start
         for file, words in runners.items():
@@ -93,9 +101,16 @@ def test_no_command_hides_in_a_block_that_is_not_run(page):
 
 
 @pytest.mark.parametrize("page", PAGES)
+def test_commands_mean_the_same_in_every_shell(page):
+    """cmd.exe and zsh pass a # comment on, PowerShell 5 has no &&, and the shells quote and expand differently."""
+    for command in manual.commands(page):
+        assert re.fullmatch(r'(python|rtgaze)( ([\w./=:,+-]+|"[^"$%`!\\]*"))*', command), command
+
+
+@pytest.mark.parametrize("page", PAGES)
 def test_commands_and_options_in_the_text_exist(page):
     options = {name for c in (CLI, *CLI.commands.values()) for p in c.params for name in p.opts + p.secondary_opts}
-    for text in manual.spans(page) + [part for command in manual.commands(page) for part in command.split(" && ")]:
+    for text in manual.spans(page) + manual.commands(page):
         if match := re.fullmatch(rf"rtgaze (\w.*)|((?:{'|'.join(CLI.commands)}) --.*)", text):
             name, *words = shlex.split(match[1] or match[2])
             command = CLI.commands[name]
