@@ -18,7 +18,7 @@ from pylsl import local_clock
 
 from rtgaze.capture import devices
 from rtgaze.capture.connection import Connect, Connection, Feed, connect_pipe
-from rtgaze.capture.decode import JpegCoder, decode
+from rtgaze.capture.decode import JpegCoder, copy_packet, decode, skip
 from rtgaze.capture.delays import measured_modes, recall_delay
 from rtgaze.capture.devices import DEFAULT_MODE, SAME_RATE, Device, Mode
 from rtgaze.capture.source import Frame, OnPacket, Source
@@ -112,16 +112,19 @@ class Camera:
 
     def frames(self, start_time: float, stop: Event, on_packet: OnPacket | None = None) -> Iterator[Frame]:
         """Yield frames as `Source.frames` says. Every packet is a JPEG."""
-        width_px, height_px = self.info.width_px, self.info.height_px
-        black = av.VideoFrame.from_ndarray(np.zeros((height_px, width_px, 3), np.uint8), format="bgr24")
         to_jpeg, pts_ms = JpegCoder(), -1
+        # Blank frames must cost next to nothing, or a computer that has fallen behind would never catch up.
+        zeros = np.zeros((self.info.height_px, self.info.width_px, 3), np.uint8)
+        black_jpeg, black = JpegCoder()(av.VideoFrame.from_ndarray(zeros, format="bgr24"))
         for number, (time, packet, picture) in enumerate(self._pictures(stop)):
-            pts_ms, shown = max(round((time - start_time) * 1000), pts_ms + 1), picture or black
+            pts_ms, blank = max(round((time - start_time) * 1000), pts_ms + 1), picture is None
+            if packet is None or picture is None:
+                packet, picture = copy_packet(black_jpeg), black
+            elif on_packet and not self.keepable:
+                packet, picture = to_jpeg(picture)
             if on_packet:
-                if packet is None or not self.keepable:
-                    packet, shown = to_jpeg(shown)
                 on_packet(JpegCoder.timed(packet, pts_ms))
-            yield Frame(number, time - self.info.delay_s, pts_ms, shown, blank=picture is None)
+            yield Frame(number, time - self.info.delay_s, pts_ms, picture, blank)
 
     def close(self) -> None:
         """Free the camera."""
@@ -134,9 +137,9 @@ class Camera:
         now = blank_due = local_clock()
         last_sent = -inf  # the time of the last frame, blank or not
         last_real = heard_at = tried_at = now  # the camera's last frame, its arrival, and the last try to get one
-        self._usable_from = now  # what a driver has kept since the opening would come in a rush, and late
+        self._usable_from = now
         read = Bursts(self._feed.next, self._period_s).next if self.info.timestamps == "arrival" else self._feed.next
-        self._feed.start()
+        self._feed.wanted = True
         while not stop.is_set():
             arrival = read(blank_due - local_clock() if gap and now - heard_at > self._gap_s else self._period_s)
             before, now = now, local_clock()
@@ -165,10 +168,10 @@ class Camera:
 
     def _usable(self, arrival: Arrival, now: float) -> tuple[float, av.Packet, av.VideoFrame] | None:
         time, packet, stream = arrival
-        timely = time is not None and time >= max(now - 2 * self._gap_s, self._usable_from)
-        # Where frames may build on each other, those that are left out must be decoded too.
-        pictures = decode(stream, packet) if timely or not self.keepable else []
-        if time is None or not timely or not pictures:
+        if time is None or time < max(now - 2 * self._gap_s, self._usable_from):
+            skip(stream, packet)
+            return None
+        if not (pictures := decode(stream, packet)):
             return None
         repeats = self._repeats.count(packet, pictures[0])
         if repeats > 1:

@@ -13,7 +13,7 @@ import av
 from av.container import InputContainer
 from pylsl import local_clock
 
-from rtgaze.capture.decode import decode
+from rtgaze.capture.decode import copy_packet, skip
 from rtgaze.capture.source import SourceInfo
 from rtgaze.capture.timestamps import JITTER_S, Arrival, ArrivalStamps, DriverStamps
 from rtgaze.core.errors import RtgazeError
@@ -57,7 +57,7 @@ class Connection:
             raise RtgazeError(f"The camera ({name}) sends no frames. Check its cable, and start again.")
         codec = self.stream.codec_context
         codec.thread_count = 1
-        decode(self.stream, first[1])  # later frames may build on it
+        skip(self.stream, first[1])
         self.stamp_age_s = self._try_stamps() if STAMPING_INPUT in container.format.name else None
         self.info = SourceInfo(
             kind="camera",
@@ -82,9 +82,7 @@ class Connection:
                 return
             if packet.size:
                 # V4L2's packets point into the driver's buffers, which are gone once it is closed.
-                copy = av.Packet(packet.size)
-                copy.update(packet)  # type: ignore[arg-type]
-                yield float((packet.pts or 0) * (self.stream.time_base or 0)), copy
+                yield float((packet.pts or 0) * (self.stream.time_base or 0)), copy_packet(packet)
             elif packet.pts is None:  # the end; an empty packet with a time is a frame that V4L2 found damaged
                 return
 
@@ -97,8 +95,7 @@ class Connection:
         ages_s, end = [], local_clock() + TRIAL_S
         for driver_time, packet in self.packets():
             ages_s.append(local_clock() - driver_time)
-            if self.stream.codec_context.name not in ("mjpeg", "rawvideo"):
-                decode(self.stream, packet)
+            skip(self.stream, packet)
             if len(ages_s) >= 3 and local_clock() > end:
                 return age_s if -JITTER_S <= (age_s := min(ages_s)) <= OLDEST_S else None
         return None
@@ -111,11 +108,14 @@ class Feed:
     """A camera's arrivals, through one connection after another.
 
     They are read on a thread, since a read may never return. That thread does nothing slow, which would be taken for
-    a hold-up.
+    a hold-up. It begins at once, or frames would queue while the tracker starts, and then pass for fresh ones.
 
     Args:
         first: The connection to begin with. It decides whose clock stamps the frames.
         connect: Opens the camera again, and raises `RtgazeError` while it is away.
+
+    Attributes:
+        wanted: Arrivals are left out until this is set to True.
     """
 
     def __init__(self, first: Connection, connect: Connect) -> None:
@@ -125,17 +125,13 @@ class Feed:
         self._connection: Connection | None = first
         self._items: queue.SimpleQueue[Arrival | Exception] = queue.SimpleQueue()
         self._closing = threading.Event()
-        self._reader: threading.Thread | None = None
+        self.wanted = False
+        self._reader = self._start_reader()
 
     @property
     def away(self) -> bool:
         """Whether the camera is lost, and has not yet been opened again."""
         return self._connection is None
-
-    def start(self) -> None:
-        """Begin to read."""
-        self._reader = threading.Thread(target=self._read, args=(self._connection,), name="camera", daemon=True)
-        self._reader.start()
 
     def next(self, timeout_s: float) -> Arrival | None:
         """Return the next arrival, or None if none comes in `timeout_s`.
@@ -156,17 +152,19 @@ class Feed:
         if connection := self._connection:
             connection.abandoned.set()
             self._connection = None
-            self.start()
+            self._reader = self._start_reader()
 
     def close(self) -> None:
         """Stop reading, and free the camera."""
         self._closing.set()
         if connection := self._connection:
             connection.abandoned.set()
-        if self._reader:
-            self._reader.join(RELEASE_S)
-        elif connection:
-            connection.close()
+        self._reader.join(RELEASE_S)
+
+    def _start_reader(self) -> threading.Thread:
+        reader = threading.Thread(target=self._read, args=(self._connection,), name="camera", daemon=True)
+        reader.start()
+        return reader
 
     def _read(self, connection: Connection | None) -> None:
         try:
@@ -179,10 +177,13 @@ class Feed:
                         )
                     self._connection = connection
                     for driver_time, packet in () if self._closing.is_set() else connection.packets():
-                        if not connection.abandoned.is_set():
-                            self._items.put(
-                                Arrival(self.stamps.stamp(local_clock(), driver_time), packet, connection.stream)
-                            )
+                        if connection.abandoned.is_set():
+                            break
+                        captured = self.stamps.stamp(local_clock(), driver_time)
+                        if self.wanted:
+                            self._items.put(Arrival(captured, packet, connection.stream))
+                        else:
+                            skip(connection.stream, packet)
                 if connection.abandoned.is_set():
                     return
                 self._connection = connection = None

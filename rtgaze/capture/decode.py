@@ -5,6 +5,7 @@ Live work and reprocessing share this one decoder, because two decoders differ e
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,15 @@ import av
 import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 
 from rtgaze.capture.source import SourceInfo
 from rtgaze.core.errors import RtgazeError
 
 MILLISECOND = Fraction(1, 1000)
 BLACK = av.VideoFrame.from_ndarray(np.zeros((2, 2, 3), np.uint8), format="bgr24")  # what a blank frame shows
-JPEG_QUALITY = 90
+# One fine quantiser for every frame. To fit the Huffman tables to each would add latency.
+JPEG = {"qmin": "2", "qmax": "2", "huffman": "default"}
 MAX_PIXELS = 4096 * 4096  # of a frame
 LIMIT = {"max_pixels": str(MAX_PIXELS)}  # a small file can hold frames that fill the memory
 # Before version 19, PyAV must be told to accept a file whose tags are not UTF-8.
@@ -56,6 +58,19 @@ def decode(stream: av.VideoStream, packet: av.Packet | None) -> list[av.VideoFra
         return []
 
 
+def skip(stream: av.VideoStream, packet: av.Packet) -> None:
+    """Leave a packet out. If later frames may build on it, it is decoded all the same."""
+    if stream.codec_context.name not in ("mjpeg", "rawvideo"):
+        decode(stream, packet)
+
+
+def copy_packet(packet: av.Packet) -> av.Packet:
+    """Return a new packet that has a copy of the data, and no times."""
+    copy = av.Packet(packet.size)
+    copy.update(packet)  # type: ignore[arg-type]
+    return copy
+
+
 def packets(container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
     """Yield every packet that holds data. A file that was cut short ends where its data does."""
     try:
@@ -70,14 +85,23 @@ class JpegCoder:
     def __init__(self) -> None:
         self._reformatter, self._decoder = VideoReformatter(), av.CodecContext.create("mjpeg", "r")
         self._decoder.thread_count = 1
+        self._encoder = lru_cache(maxsize=1)(self._make_encoder)
 
     def __call__(self, picture: av.VideoFrame) -> tuple[av.Packet, av.VideoFrame]:
         """Return a JPEG of the picture, and what that JPEG decodes to."""
-        image = self._reformatter.reformat(picture, format="bgr24", threads=1).to_ndarray()
-        jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
-        packet = av.Packet(len(jpeg))  # with the padding that a decoder needs
-        packet.update(jpeg)
-        return packet, self._decoder.decode(packet)[0]
+        planar = self._reformatter.reformat(
+            picture, format="yuvj420p", dst_colorspace=Colorspace.ITU601, dst_color_range="JPEG", threads=1
+        )
+        planar.pts, planar.time_base = None, MILLISECOND  # the encoder then counts the frames itself
+        (jpeg,) = self._encoder(planar.width, planar.height).encode(planar)
+        return jpeg, self._decoder.decode(jpeg)[0]
+
+    @staticmethod
+    def _make_encoder(width_px: int, height_px: int) -> av.VideoCodecContext:
+        encoder = av.CodecContext.create("mjpeg", "w")
+        encoder.width, encoder.height, encoder.pix_fmt = width_px, height_px, "yuvj420p"
+        encoder.time_base, encoder.thread_count, encoder.options = MILLISECOND, 1, dict(JPEG)
+        return encoder
 
     @staticmethod
     def timed(jpeg: av.Packet, pts_ms: int) -> av.Packet:

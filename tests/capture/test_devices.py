@@ -1,6 +1,6 @@
 """Cameras on Windows and macOS, from listings in the form that FFmpeg logs, and the choice among a camera's modes.
 
-tests/vivid has Linux, with a real driver.
+tests/systems/test_vivid.py has Linux, with a real driver.
 """
 
 import errno
