@@ -41,6 +41,10 @@ with rtgaze.start(sys.argv[1] if sys.argv[1:] else 0, rtgaze.Screen(width, heigh
     hole.enabled = True
     window.callOnFlip(tracker.mark, "reading")
     while not event.getKeys(["space", "escape"]):
+        if request := tracker.take_request():  # a button in `rtgaze monitor`. With trials, ask between them.
+            hole.enabled = False
+            print(tracker.calibrate(show_dot, points, 1) if request == "calibration" else tracker.check_drift(show_dot))
+            hole.enabled = True
         sample = tracker.latest()
         if sample is not None and not math.isnan(sample.x):  # NaN in a blink, and without a face
             hole.pos = centred(sample.x, sample.y)

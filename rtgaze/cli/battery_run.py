@@ -32,6 +32,7 @@ from rtgaze.procedures.battery.tasks import (
     latin_order,
 )
 from rtgaze.procedures.link import Link
+from rtgaze.procedures.menu import with_remote_keys
 from rtgaze.procedures.scene import Interrupted, Procedure, play
 from rtgaze.procedures.setup import set_up
 
@@ -49,6 +50,8 @@ def run_battery(options: LiveOptions, recording: RecordingPlan, request: Request
     """All that can be wrong is found before the recording's folder is made, unless it is yet to be measured."""
     if options.setup == "none" or options.targets is not None:
         raise RtgazeError("The battery calibrates by itself. Leave out --setup none and --targets.")
+    if options.setup == "paced":
+        raise RtgazeError("The battery's tasks need someone who follows instructions. Leave out --setup paced.")
     with ExitStack() as cleanup:
         trials, pictures, beep = _available(request, cleanup)
         inputs = open_inputs(options, recording)
@@ -90,7 +93,7 @@ class BatteryGuide(Guide):
 
         def procedure() -> Procedure[None]:
             reused = REUSED if tracker.status().calibrated else None
-            if (yield from set_up(link, self._stage, self._quick, reused)) is None:
+            if (yield from with_remote_keys(link, set_up(link, self._stage, self._quick, reused))) is None:
                 raise RtgazeError("No calibration succeeded. Check the light and the camera's aim, and start again.")
             stage = replace(self._stage, screen=tracker.status().screen or self.screen)
             yield from battery(link, stage, plan, beep, self._quick)

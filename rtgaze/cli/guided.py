@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
+from rtgaze.cli.console import plain_console
 from rtgaze.cli.options import LiveOptions, colour
 from rtgaze.cli.status import StatusLine
 from rtgaze.core.check import REUSED
@@ -16,15 +17,16 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen, screen_from
 from rtgaze.display.paint import font_for
 from rtgaze.display.sizes import recall_size, remember_size, sizes_path
+from rtgaze.display.speaker import chiming
 from rtgaze.display.window import Window, count_displays
 from rtgaze.live.tracker import Tracker
-from rtgaze.procedures.checks import drift_check
+from rtgaze.procedures.menu import Menu, Name, Style
 from rtgaze.procedures.scene import Interrupted, Procedure, play
-from rtgaze.procedures.setup import recalibrate, set_up
 from rtgaze.procedures.stage import BACKGROUND, Stage
 from rtgaze.procedures.texts import TEXTS, read_texts
 
 REQUESTS = "Type a letter and Enter: d checks the drift, x checks and corrects it, c calibrates again."
+LETTERS: dict[str, Name] = {"d": "drift", "x": "drift_correction", "c": "calibration"}
 
 
 class Guide:
@@ -38,6 +40,8 @@ class Guide:
         for text in texts.values():
             font_for(text)
         self._display, self._quick = options.display, options.setup == "quick"
+        self._style: Style = "full" if options.setup is None or options.setup == "none" else options.setup
+        self._chime = cleanup.enter_context(chiming(plain_console().print)) if self._style == "paced" else None
         self._first_window = cleanup.enter_context(ExitStack())
         self._window = self._first_window.enter_context(Window(options.display))
         pixels = Screen(*self._window.size_px)
@@ -54,13 +58,13 @@ class Guide:
 
     def lead(self, tracker: Tracker, status: StatusLine, over: Callable[[], bool]) -> None:
         """Returns when the run is `over`, or the set-up is left by Escape."""
-        link = tracker.link
+        menu = Menu(tracker.link, self._style, self._chime)
         if self._size_recalled:
             status.say(f"The screen is {self.screen}, as remembered in {sizes_path()}.")
         reused = REUSED if tracker.status().calibrated else None
         try:
             with self._first_window:
-                play(set_up(link, self._stage, self._quick, reused), self._window.show, link.mark, over)
+                play(menu.procedure("calibration", self._stage, False, reused), self._window.show, tracker.mark, over)
         except Interrupted:
             status.say("The set-up was left before its end.")
             return
@@ -72,29 +76,23 @@ class Guide:
         typed = typed_lines()
         if typed is not None:
             status.say(REQUESTS)
+        tracker.remote.has_window = True
         while not over():
-            status.follow(lambda: over() or bool(typed))
-            if typed:
-                self._serve(typed.popleft(), tracker, status, over)
+            status.follow(lambda: over() or bool(typed) or tracker.remote.remote_state().now)
+            if name := LETTERS.get(typed.popleft()) if typed else tracker.remote.take_request(own_window=True):
+                self._serve(menu.procedure(name, self._stage, tracker.status().calibrated), tracker, status, over)
+            elif not over():
+                status.say(REQUESTS)
 
-    def _serve(self, request: str, tracker: Tracker, status: StatusLine, over: Callable[[], bool]) -> None:
+    def _serve(
+        self, procedure: Procedure[object], tracker: Tracker, status: StatusLine, over: Callable[[], bool]
+    ) -> None:
         """Neither Escape nor a display that is gone ends the run: an experiment may depend on it."""
-        if request not in ("c", "d", "x"):
-            status.say(REQUESTS)
-            return
-        link = tracker.link
-        procedure: Procedure[object]
-        if request != "c":
-            procedure = drift_check(link, self._stage, correct=request == "x")
-        elif tracker.status().calibrated:
-            procedure = recalibrate(link, self._stage, self._quick)
-        else:
-            procedure = set_up(link, self._stage, self._quick)
         try:
             with suppress(Interrupted), Window(self._display) as window:
                 if not self.screen.same_display(Screen(*window.size_px)):
                     raise RtgazeError(f"The display has changed from {self.screen}. Set it back, and try again.")
-                play(procedure, window.show, link.mark, over)
+                play(procedure, window.show, tracker.mark, over)
         except RtgazeError as error:
             status.say(str(error))
 

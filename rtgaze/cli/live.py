@@ -33,6 +33,9 @@ def record(
     markers: Annotated[
         list[str] | None, Option(metavar="NAME", help="An LSL marker stream to store. May be repeated.")
     ] = None,
+    wait_for_markers: Annotated[
+        bool, Option("--wait-for-markers", help="Let the marker streams start after the recording.")
+    ] = False,
     video: Annotated[bool, Option(help="Keep the face video, which `process` needs.")] = True,
 ) -> None:
     """Publish gaze over LSL, and record the frames, samples and markers."""
@@ -40,7 +43,8 @@ def record(
     from rtgaze.live.tracker import RecordingPlan
     from rtgaze.recording.layout import Labels
 
-    run(options, RecordingPlan(out, Labels(participant=participant, session=session, task=task), video, markers or ()))
+    labels = Labels(participant=participant, session=session, task=task)
+    run(options, RecordingPlan(out, labels, video, markers or (), wait_for_markers))
 
 
 @with_live_options

@@ -37,8 +37,8 @@ class LiveOptions:
     screen_cm: Annotated[str | None, Option(metavar="WxH", help="The size of the screen's picture in cm.")] = None
     distance_cm: Annotated[float | None, Option(help="From the eyes to the screen's centre.")] = None
     setup: Annotated[
-        Literal["full", "quick", "none"] | None,
-        Option(help="The guided set-up of a camera run; by default full. Quick needs no keys."),
+        Literal["full", "quick", "paced", "none"] | None,
+        Option(help="The guided set-up of a camera run; by default full. Quick needs no keys; paced is for infants."),
     ] = None
     display: Annotated[int, Option(min=0, metavar="N", help="The monitor for the set-up, from 0.")] = 0
     background: Annotated[str | None, Option(metavar="RRGGBB", help="The set-up's background colour.")] = None
@@ -52,6 +52,7 @@ class LiveOptions:
     model: Annotated[str, Option(help=MODEL_HELP)] = "rtgaze"
     device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto"
     network: Annotated[bool, Option("--network", help="Let other computers find the LSL streams.")] = False
+    monitor: Annotated[bool, Option("--monitor", help="Open the monitor in a browser.")] = False
     name: Annotated[str | None, Option(help="Its name for `rtgaze.connect()`; by default its source.")] = None
     duration: Annotated[float | None, Option(min=0, metavar="S", help="Stop after this many seconds.")] = None
 

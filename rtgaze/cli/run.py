@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from threading import Timer
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +19,7 @@ from rtgaze.capture.video_file import VideoFile
 from rtgaze.cli.console import handling_stop_signals
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.status import StatusLine
+from rtgaze.client.child import monitoring
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import require_unused
 from rtgaze.core.screen import Screen, screen_from, size_px
@@ -68,7 +69,8 @@ def tracking(
     with handling_stop_signals(signalled.append), staying_awake():
         tracker = make_tracker(options, recording, inputs, screen)
         serve(tracker, options.name or Path(options.source).name)
-        with StatusLine(tracker, inputs.source, recording) as status, tracker:
+        monitor = monitoring(tracker.source_id) if options.monitor else nullcontext()
+        with StatusLine(tracker, inputs.source, recording) as status, monitor, tracker:
             end = tracker.start_time + (math.inf if options.duration is None else options.duration)
 
             def over() -> bool:
@@ -115,7 +117,7 @@ def make_tracker(
 
 
 def _guide(options: LiveOptions, inputs: Inputs, cleanup: ExitStack) -> "Guide | None":
-    if inputs.source.info.kind == "file" and options.setup in ("full", "quick"):
+    if inputs.source.info.kind == "file" and options.setup not in (None, "none"):
         raise RtgazeError("--setup needs a camera, as nobody in a video file can follow it. Use --targets.")
     if inputs.source.info.kind == "file" or options.setup == "none" or options.targets is not None:
         return None

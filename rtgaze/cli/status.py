@@ -89,4 +89,5 @@ def _line(status: Status, elapsed_s: float) -> str:
         f"{int(elapsed_s) // 60}:{int(elapsed_s) % 60:02d}  {status.rate_hz:4.1f} Hz  "
         f"latency {status.latency_ms:4.1f} ms  dropped {status.dropped}  {face}  "
         f"{'calibrated' if status.calibrated else 'not calibrated'}{'  recording' * (status.recording is not None)}"
+        + "".join(f"  WAITING FOR MARKERS FROM {name}" for name in status.awaited_markers)
     )

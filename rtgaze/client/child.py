@@ -8,7 +8,10 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from weakref import WeakSet
 
 from rtgaze.client.client import RETRY_S, Client
@@ -37,6 +40,7 @@ def start(
     model: Path | str | None = None,
     device: Device | None = None,
     network: bool = False,
+    monitor: bool = False,
     duration: float | None = None,
     targets: Path | str | None = None,
     **options: object,
@@ -60,6 +64,7 @@ def start(
         model: The name of a model, or an ONNX file.
         device: Where the model runs.
         network: Whether other computers may find and read the LSL streams.
+        monitor: Whether to open the monitor in a browser.
         duration: The seconds after which the tracker stops by itself.
         targets: A table of the targets that were shown during a video file.
         options: Any other option of `rtgaze stream`, with underscores for its hyphens.
@@ -78,11 +83,39 @@ def start(
     if any(entry.name == name for entry in running()):
         raise RtgazeError(f"A tracker named '{name}' is already running. Connect to it, or give another name.")
     child = Child(name, command_line(source=source, name=name, **_screen_options(screen) | options))
+    with ExitStack() as undo:
+        on_close = undo.enter_context(ExitStack())
+        on_close.callback(child.end)
+        if monitor:
+            on_close.enter_context(monitoring(name))
+        client = Client(child.launch(), child.relaunch, on_close.close)
+        undo.pop_all()
+    return client
+
+
+@contextmanager
+def monitoring(name: str) -> Iterator[None]:
+    """Run `rtgaze monitor` for the tracker of this name, until the block or this process ends."""
+    process = _spawn([sys.executable, "-m", "rtgaze", "monitor", "--with-parent", f"--name={name}"])
     try:
-        return Client(child.launch(), child.relaunch, child.end)
-    except BaseException:
-        child.end()
-        raise
+        yield
+    finally:
+        process.terminate()
+        process.communicate()
+
+
+def _spawn(command: list[str], **options: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        # PsychoPy's Standalone keeps plugins on a path that it adds as it starts.
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"},
+        # Ctrl-C is the parent's to handle.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        **options,
+    )
 
 
 def command_line(**options: object) -> list[str]:
@@ -120,18 +153,8 @@ class Child:
             with self._changing:
                 if self._ending.is_set():
                     raise RtgazeError("The client was closed.")
-                self._process = process = subprocess.Popen(
-                    self._command,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=errors,
-                    bufsize=0,
-                    cwd=self._folder,
-                    # PsychoPy's Standalone keeps plugins on a path that it adds as it starts.
-                    env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"},
-                    # Ctrl-C is the parent's to handle.
-                    start_new_session=True,
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                self._process = process = _spawn(
+                    self._command, stdout=subprocess.DEVNULL, stderr=errors, cwd=self._folder
                 )
             deadline = time.monotonic() + START_S
             while process.poll() is None and time.monotonic() < deadline:

@@ -10,7 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from itertools import product
 from pathlib import Path
 from typing import Any, cast
@@ -27,10 +27,12 @@ from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.targets import BLOCK_KINDS
 from rtgaze.procedures import calibration, checks
+from rtgaze.procedures.chin_rest import PATIENCE_S, Guidance, guide_head, needed_move
 from rtgaze.procedures.head_guide import Guide, PoseCoverage, Step, example_guide, resting_pose
-from rtgaze.procedures.link import HeadPose, Link
+from rtgaze.procedures.link import HeadPose, Link, Request
 from rtgaze.procedures.scene import Point
 from rtgaze.procedures.stage import Stage
+from rtgaze.procedures.texts import TEXTS
 
 STALE_S = 0.5
 MAX_UNREAD = 432_000  # samples: four hours at 30 Hz
@@ -60,25 +62,36 @@ def connect(name: str | None = None, timeout_s: float = 10.0) -> "Client":
         RtgazeError: If no tracker matches, or more than one does.
     """
     deadline = time.monotonic() + timeout_s
-    while True:
-        entries = running()
-        matches = [entry for entry in entries if name is None or str(name) in (entry.name, entry.source_id)]
-        if matches or time.monotonic() >= deadline:
-            break
+    while not _named(name, running()) and time.monotonic() < deadline:
         time.sleep(RETRY_S)
+    if (entry := find_tracker(name)) is None:
+        raise RtgazeError("No tracker is running. Start one with `rtgaze stream` or `rtgaze.start()`.")
+
+    def find_again() -> Entry | None:
+        same = [e for e in running() if (e.name, e.source_id) == (entry.name, entry.source_id)]
+        return same[0] if len(same) == 1 else None
+
+    return Client(entry, find_again)
+
+
+def find_tracker(name: str | None) -> Entry | None:
+    """Return the running tracker of this name or source_id, or the only one. Returns None if none at all is running.
+
+    Raises:
+        RtgazeError: If some are running, and none of them matches or more than one does.
+    """
+    entries = running()
+    matches = _named(name, entries)
     names = ", ".join(f"'{entry.name}' ({entry.source_id})" for entry in matches or entries)
     if len(matches) > 1:
         raise RtgazeError(f"{len(matches)} trackers are running: {names}. Give `name=`.")
     if entries and not matches:
         raise RtgazeError(f"No tracker is named '{name}'. Running: {names}.")
-    if not matches:
-        raise RtgazeError("No tracker is running. Start one with `rtgaze stream` or `rtgaze.start()`.")
+    return matches[0] if matches else None
 
-    def find_again() -> Entry | None:
-        same = [e for e in running() if (e.name, e.source_id) == (matches[0].name, matches[0].source_id)]
-        return same[0] if len(same) == 1 else None
 
-    return Client(matches[0], find_again)
+def _named(name: str | None, entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if name is None or str(name) in (entry.name, entry.source_id)]
 
 
 class Client:
@@ -129,6 +142,11 @@ class Client:
     def problem(self) -> str | None:
         """Why the tracker is away, or its camera delivers no frames; otherwise None."""
         return self._stopped or self._connection.gap
+
+    @property
+    def connected(self) -> bool:
+        """Whether the tracker is running."""
+        return not self._connection.ended.is_set()
 
     def latest(self) -> Sample | None:
         """Return the newest sample, or None if the tracker is away or has sent none for `STALE_S`. Never blocks."""
@@ -221,6 +239,30 @@ class Client:
         """Return the error at one target, by default in the middle. With `correct`, it is taken off later gaze."""
         return self._block("drift", draw, None if point is None else [point], [(0.5, 0.5)], duration_s, correct)
 
+    def chin_rest(self, draw: Callable[[Guidance], object], timeout_s: float = PATIENCE_S) -> bool:
+        """Return at once if the head is within its calibrated range, and otherwise guide it back.
+
+        Args:
+            draw: `draw(guidance)` shows `guidance.advice`, and returns once it is on the screen. It is called again and
+                again while the head is away. `rtgaze.procedures.chin_rest.Guidance` has what a picture needs too.
+            timeout_s: When to give up.
+
+        Returns:
+            Whether the head is within its range. That is so without a calibration, and not while the tracker is away.
+        """
+        with self._unless_away():
+            for guidance in guide_head(self.link, TEXTS, timeout_s):
+                draw(guidance)
+                time.sleep(GUIDE_PAUSE_S)
+            return needed_move(self.link.head_range()) is None
+        return False
+
+    def take_request(self) -> Request | None:
+        """Return "calibration" or "drift", once, if the experimenter asked for it in the monitor, or else None."""
+        with self._unless_away():
+            return self.link.take_request()
+        return None
+
     def checks(self) -> list[Check]:
         """Return the outcome of each calibration, validation and drift check since the tracker started."""
         return [Check.model_validate(check) for check in self._ask("checks")]
@@ -238,6 +280,7 @@ class Client:
         session: str | None = None,
         task: str | None = None,
         markers: Sequence[str] = (),
+        wait_for_markers: bool = False,
     ) -> None:
         """Record to a new folder, until `stop_recording` or this client's end.
 
@@ -248,12 +291,14 @@ class Client:
             session: Likewise.
             task: Likewise.
             markers: The names of other LSL streams to store.
+            wait_for_markers: Whether those streams may start later. Otherwise a missing one is an error.
         """
         labels = {"participant": participant, "session": session, "task": task}
         plan = {
             "labels": {name: str(label) for name, label in labels.items() if label is not None},
             "video": video,
             "marker_streams": [markers] if isinstance(markers, str) else list(markers),
+            "wait_for_markers": wait_for_markers,
         }
         path = Path(folder).expanduser().absolute()
         self._ask("start_recording", plan | {"folder": path})
@@ -335,6 +380,11 @@ class Client:
                     time.sleep(GUIDE_PAUSE_S)
                     draw(x, y, coverage.update(self.link.head_pose(), number))
                 self.link.hide(block, local_clock())
+
+    def _unless_away(self) -> AbstractContextManager[None]:
+        """A tracker that is being restarted should not end the experiment between two trials."""
+        self._require_open()
+        return suppress(RtgazeError)
 
     def _camera_away(self) -> bool:
         return self._connection.gap is not None

@@ -13,10 +13,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from rtgaze.client.protocol import PROTOCOL, Entry, Notice, Wire
+from rtgaze.client.protocol import PROTOCOL, Entry, MonitorLink, Notice, Wire
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.sample import Event
-from rtgaze.procedures.link import Link, Preview
+from rtgaze.procedures.link import Preview
 
 ANSWER_S = 20.0
 PREVIEW = TypeAdapter(Preview)
@@ -96,7 +96,7 @@ class Connection:
 
 
 class Proxy:
-    """The tracker's commands as methods, by the signatures of `rtgaze.procedures.link.Link`.
+    """The tracker's commands as methods, by the signatures of `rtgaze.client.protocol.MonitorLink`.
 
     Args:
         ask: Sends a command with its arguments, and returns the result as plain data.
@@ -109,7 +109,7 @@ class Proxy:
         vars(self).update(local)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        signature = inspect.signature(getattr(Link, name))
+        signature = inspect.signature(getattr(MonitorLink, name))
         returned = TypeAdapter(signature.return_annotation)
 
         def call(*arguments: Any, **named: Any) -> Any:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Client, Connection
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, get_type_hints
+from typing import Any, Literal, NamedTuple, Protocol, get_type_hints
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
@@ -23,6 +23,8 @@ from pydantic_core import to_json
 from rtgaze.core.files import replacing
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
+from rtgaze.procedures.link import Link, Problem, RemoteKey, Request
+from rtgaze.procedures.scene import Point
 
 CameraState = Literal["ok", "slow", "gap"]
 
@@ -59,6 +61,50 @@ class Status(NamedTuple):
     camera: CameraState
     gaps: int  # in the camera's frames, so far
     others_seen: bool  # another face has been in view
+    awaited_markers: tuple[str, ...]  # the marker streams that the recording still waits for
+
+
+class RemoteState(NamedTuple):
+    """What the experimenter has asked for, and what the participant is being shown."""
+
+    request: Request | None
+    now: bool  # it is for the tracker's own window, and not for the experiment's next break
+    has_window: bool
+    has_breaks: bool  # an experiment has looked for requests
+    scene: str | None  # of a running procedure
+    target_px: Point | None
+    marker: tuple[float, str] | None  # the time and text of the experiment's newest
+
+
+class Glimpse(NamedTuple):
+    """The newest frame for the monitor, as mirrored JPEG pictures in Base64."""
+
+    frame: str
+    eyes: str | None  # side by side, the left one first
+    face: tuple[float, float, float, float] | None  # centre x, y, width, height, as shares of the picture
+    problems: tuple[Problem, ...]
+
+
+class MonitorLink(Link, Protocol):
+    """The tracker's further commands for the monitor."""
+
+    def glimpse(self, find_problems: bool) -> Glimpse | None:
+        """Return the newest frame, or None before the first. Finding its problems doubles the tracker's work."""
+
+    def remote_state(self) -> RemoteState:
+        """Return the waiting request, the newest marker, and what a running procedure shows."""
+
+    def request(self, procedure: Request | None, now: bool) -> None:
+        """Ask for a procedure at the experiment's next break or `now`, in place of any that waits."""
+
+    def press(self, key: RemoteKey) -> None:
+        """Pass a key to the running procedure."""
+
+    def note(self, text: str) -> None:
+        """Store a note in the recording."""
+
+    def pick_face_at(self, across: float, down: float) -> None:
+        """Follow the face nearest to these shares of the unmirrored frame."""
 
 
 class Entry(BaseModel, frozen=True):

@@ -25,6 +25,9 @@ TrackerEvent = Literal[
     "other faces seen",
     "new participant",
     "tracker restarted",
+    "face picked",
+    "note",
+    "marker stream found",
 ]
 CROSS_S = (0.2, 60.0)  # no eye settles sooner, and a larger number is probably in milliseconds
 PAIR = re.compile(r'(?<!\S)([^\s=]+)\s*=("[^"]*"|\S*)')

@@ -118,6 +118,7 @@ class Pipeline:
     Attributes:
         stop: Set it to end the run. The end of a file sets it too.
         dropped: How many frames a slow stage has skipped.
+        pick_near: Where to pick a face from now on, as shares of the frame. With None, the settings say.
         source_open: While this lock is held, the source is not closed.
     """
 
@@ -134,6 +135,7 @@ class Pipeline:
         self.dropped, self.source_open = 0, threading.Lock()
         self._source, self._settings, self._on_sample, self._on_fault = source, settings, on_sample, on_fault
         self._model, self._gaze_map, self._recording_index = model, gaze_map, 0
+        self.pick_near: tuple[float, float] | None = None
         self._recorder: Recorder | None = None
         self._unwritten = 0  # frames of the recording that are still on their way
         self._counting = threading.Condition()
@@ -200,9 +202,13 @@ class Pipeline:
         for work in self._to_detect:
             if work.recording_index != recording_index:
                 follower, recording_index = FaceFollower(self._settings.face), work.recording_index
+                if self.pick_near:
+                    self._picking.set()
             if afresh := self._picking.is_set():
                 self._picking.clear()
-                follower.reset()
+                if near := self.pick_near:
+                    work.row = work.row._replace(pick_x=near[0], pick_y=near[1])
+                follower.reset(near)
                 face_index += 1
             work.row, work.face_index = work.row._replace(followed=1, new_face=int(afresh)), face_index
             work.image = to_image(BLACK if work.frame.blank else work.frame.picture)

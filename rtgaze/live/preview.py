@@ -1,13 +1,17 @@
-"""A mirrored picture of the participant, and what in it would spoil tracking."""
+"""Mirrored pictures of the participant, and what in them would spoil tracking."""
+
+import base64
 
 import cv2
 import numpy as np
 
+from rtgaze.client.protocol import Glimpse
 from rtgaze.procedures.link import Preview, Problem
 from rtgaze.procedures.scene import Pixels
 from rtgaze.vision.eyes import CORNERS, crop_eyes, crop_transforms
 
 HEIGHT_PX = 360
+SHOWN_EYE_PX = (112, 64)
 MIN_EYE_PX = 18  # from corner to corner
 MAX_FACE = 0.7  # of the picture's height
 MAX_OFF_CENTRE = (0.2, 0.25)  # of the picture's width and height
@@ -23,19 +27,49 @@ MIN_RATE_HZ = 20
 
 
 def make_preview(image: np.ndarray, points: np.ndarray | None, rate_hz: float, stranger: bool) -> Preview:
-    """`image` is the BGR frame, and `points` its face mesh."""
-    height_px, width_px = image.shape[:2]
-    size_px = round(HEIGHT_PX * width_px / height_px), HEIGHT_PX
-    mirrored = cv2.cvtColor(cv2.flip(cv2.resize(image, size_px), 1), cv2.COLOR_BGR2RGB)
-    pixels = Pixels(*size_px, mirrored.tobytes())
+    """Return the set-up's picture of the BGR frame `image`, whose face mesh is `points`."""
+    small = _small_mirrored(image)
+    pixels = Pixels(small.shape[1], HEIGHT_PX, cv2.cvtColor(small, cv2.COLOR_BGR2RGB).tobytes())
+    return Preview(pixels, _mirrored_box(image, points), _problems(image, points, rate_hz), stranger)
+
+
+def make_glimpse(image: np.ndarray, points: np.ndarray | None, find_problems: bool) -> Glimpse:
+    """Return the monitor's pictures of the BGR frame `image`, whose face mesh is `points`."""
+    eyes = None
+    if points is not None:
+        crops = crop_eyes(image, crop_transforms(points, SHOWN_EYE_PX, 0.6 * SHOWN_EYE_PX[0]), SHOWN_EYE_PX)
+        eyes = _jpeg(cv2.flip(np.hstack(list(crops)), 1))
+    problems = _problems(image, points, rate_hz=0) if find_problems else ()
+    return Glimpse(_jpeg(_small_mirrored(image)), eyes, _mirrored_box(image, points), problems)
+
+
+def _small_mirrored(image: np.ndarray) -> np.ndarray:
+    return cv2.flip(cv2.resize(image, (round(HEIGHT_PX * image.shape[1] / image.shape[0]), HEIGHT_PX)), 1)
+
+
+def _jpeg(image: np.ndarray) -> str:
+    return base64.b64encode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]).decode()
+
+
+def _corners(image: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The top left and the bottom right of the face's box, as shares of the frame."""
+    return np.clip(np.array([points[:, :2].min(axis=0), points[:, :2].max(axis=0)]) / image.shape[1::-1], 0, 1)
+
+
+def _mirrored_box(image: np.ndarray, points: np.ndarray | None) -> tuple[float, float, float, float] | None:
+    if points is None:
+        return None
+    (left, top), (right, bottom) = _corners(image, points).tolist()
+    return 1 - (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+
+
+def _problems(image: np.ndarray, points: np.ndarray | None, rate_hz: float) -> tuple[Problem, ...]:
     slow: list[Problem] = ["slow"] if 0 < rate_hz < MIN_RATE_HZ else []
     if points is None:
         dark: list[Problem] = ["dark"] if _grey_percentile(image[::8, ::8], 90) < MIN_FACE_GREY else []
-        return Preview(pixels, None, ("no_face", *dark, *slow), stranger)
-    low, high = (np.clip(edge(points[:, :2], axis=0) / (width_px, height_px), 0, 1) for edge in (np.min, np.max))
-    (across, down), (wide, tall) = ((low + high) / 2).tolist(), (high - low).tolist()
-    problems = [*_seat_problems(points, low, high), *_light_problems(image, points, low, high), *slow]
-    return Preview(pixels, (1 - across, down, wide, tall), tuple(problems), stranger)
+        return "no_face", *dark, *slow
+    low, high = _corners(image, points)
+    return *_seat_problems(points, low, high), *_light_problems(image, points, low, high), *slow
 
 
 def _seat_problems(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> list[Problem]:

@@ -10,16 +10,18 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from types import SimpleNamespace
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import cv2
+from pydantic import Field
 from pylsl import local_clock
 
 from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.head_range import MIN_REACH, calibrated_range, head_axes
 from rtgaze.calibration.history import History
 from rtgaze.capture.camera import Camera
 from rtgaze.capture.source import Source
-from rtgaze.client.protocol import Notice, Status
+from rtgaze.client.protocol import Glimpse, Notice, Status
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.markers import CROSS_S, tracker_marker
 from rtgaze.core.sample import Event, Sample
@@ -30,12 +32,13 @@ from rtgaze.events import network
 from rtgaze.live.calibrator import Calibrator
 from rtgaze.live.events import LiveEvents
 from rtgaze.live.lsl_scope import Scope
-from rtgaze.live.marker_inlets import open_marker_inlets
+from rtgaze.live.marker_inlets import MarkerInlet, open_marker_inlets
 from rtgaze.live.notices import Notices
 from rtgaze.live.outlets import MARKER_STREAM, Outlets
 from rtgaze.live.pipeline import Pipeline, Work
-from rtgaze.live.preview import make_preview
-from rtgaze.procedures.link import HeadPose, Link, Preview
+from rtgaze.live.preview import make_glimpse, make_preview
+from rtgaze.live.remote import Remote
+from rtgaze.procedures.link import HeadAxis, HeadPose, Link, Preview
 from rtgaze.recording.layout import Labels, Manifest, MarkerRow
 from rtgaze.recording.recorder import Recorder
 from rtgaze.vision.estimator import load_networks
@@ -44,6 +47,7 @@ from rtgaze.vision.model import load_model
 INLET_WAIT_S = 0.9  # a waiting inlet takes up to 0.8 s to connect, and a file should not start without it
 
 News = TypeVar("News")
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class RecordingPlan:
     labels: Labels = Labels()
     video: bool = True
     marker_streams: Sequence[str] = ()
+    wait_for_markers: bool = False  # those streams may start later
 
 
 class Tracker:
@@ -71,6 +76,7 @@ class Tracker:
     Attributes:
         commands: All that a client may ask of the tracker, by name.
         link: The same commands as methods, for procedures in this process.
+        remote: The monitor's requests and keys.
         source_id: That of the LSL gaze stream.
         latest: The newest sample.
         start_time: The time of a file's first frame, on LSL's clock.
@@ -91,12 +97,13 @@ class Tracker:
         self.scope, self.start_time = scope, 0.0
         self.latest: Sample | None = None
         self.fault: Exception | None = None
-        self.closing = threading.Event()
+        self.closing, self.remote = threading.Event(), Remote()
         self._source, self._given_distance_cm = source, screen.distance_cm if screen else None
         self._listeners: dict[type, list[Callable[[Any], None]]] = defaultdict(list)
         self._threads: list[threading.Thread] = []
         self._recorder: Recorder | None = None
         self._marker_inlets, self._switching = ExitStack(), threading.Lock()
+        self._inlets: list[MarkerInlet] = []
         self._newest: Work | None = None
         self._preview: tuple[Work, Preview] | None = None
         self._recent: deque[tuple[float, float]] = deque(maxlen=60)  # the time and latency of each sample
@@ -132,7 +139,9 @@ class Tracker:
             *(calibrator.begin, calibrator.show, calibrator.hide, calibrator.finish, calibrator.result),
             *(calibrator.cancel, calibrator.discard, calibrator.checks, self._pipeline.pick_face),
             *(self._notices.camera_away, self.preview, self.status, self.mark, self.set_screen, self.forget),
-            *(self.start_recording, self.stop_recording, self.resume, self.head_pose),
+            *(self.start_recording, self.stop_recording, self.resume, self.head_pose, self.head_range),
+            *(self.glimpse, self.note, self.pick_face_at, self.remote.remote_state, self.remote.request),
+            *(self.remote.take_request, self.remote.press, self.remote.pressed),
         ]
         self.commands = {command.__name__: command for command in commands}
         self.link = cast(Link, SimpleNamespace(**self.commands))
@@ -220,6 +229,32 @@ class Tracker:
         (yaw_deg, pitch_deg, _), (x_cm, _, z_cm) = work.observation.head_deg, work.observation.head_cm.tolist()
         return HeadPose(yaw_deg, pitch_deg, -x_cm, z_cm)
 
+    def head_range(self) -> list[HeadAxis]:
+        """Return the head against its calibrated range on each axis, or nothing without a calibration."""
+        if (calibration := self._calibrator.gaze_map.calibration) is None:
+            return []
+        observation = self._newest and self._newest.observation
+        now = head_axes(observation) if observation else [None] * len(MIN_REACH)
+        return list(map(HeadAxis, MIN_REACH, now, *zip(*calibrated_range(calibration), strict=True)))
+
+    def glimpse(self, find_problems: bool) -> Glimpse | None:
+        """Return the newest frame for the monitor, or None before the first."""
+        if (work := self._newest) is None:
+            return None
+        return make_glimpse(work.image, None if work.face is None else work.face.points, find_problems)
+
+    def note(self, text: str) -> None:
+        """Store the experimenter's note in the recording. It may name the participant, so it is not sent over LSL."""
+        if (recorder := self._recorder) is None:
+            raise RtgazeError("Nothing is being recorded, so a note cannot be kept. Start a recording first.")
+        recorder.add_marker(MarkerRow(local_clock(), MARKER_STREAM, tracker_marker("note", text=text)))
+
+    def pick_face_at(self, across: Share, down: Share) -> None:
+        """Follow the face nearest to these shares of the unmirrored frame. Later picks go there too, until `forget`."""
+        self._pipeline.pick_near = across, down
+        self._pipeline.pick_face()
+        self.mark(tracker_marker("face picked"))
+
     def set_screen(self, screen: Screen) -> None:
         """Give geometry that is known only after the start. A calibration ties the tracker to its display."""
         changed = screen != self._calibrator.screen
@@ -230,6 +265,8 @@ class Tracker:
     def forget(self) -> None:
         """Begin the next participant, without the last one's calibrations, face and measured distance."""
         self._calibrator.next_participant()
+        self._pipeline.pick_near = None
+        self.remote.request(None)
         self._pipeline.pick_face()
         self.mark(tracker_marker("new participant", number=self._calibrator.gaze_map.participant))
         # A recording keeps the distance, which its frames so far need.
@@ -242,13 +279,14 @@ class Tracker:
             if self._recorder:
                 raise RtgazeError(f"The tracker is already recording to {self._recorder.folder}. Stop that first.")
             self._calibrator.require_idle()
-            inlets = open_marker_inlets(plan.marker_streams)
+            inlets = open_marker_inlets(plan.marker_streams, plan.wait_for_markers)
             with self._pipeline.source_open:
                 if self.wait(0):
                     raise RtgazeError("The tracker has stopped. Start it again.")
                 self._recorder = recorder = Recorder(plan.folder, self._manifest(plan), self._source, self.fail)
+            self._inlets = inlets
             for inlet in inlets:
-                self._marker_inlets.enter_context(inlet.copying(self._hear, self.fail))
+                self._marker_inlets.enter_context(inlet.copying(self._hear, self._say, self.fail))
             for text, time in self._notices.standing.values():  # a gap or a slow rate that began earlier
                 recorder.add_marker(MarkerRow(time, MARKER_STREAM, text))
             self._calibrator.record_to(recorder)
@@ -295,6 +333,7 @@ class Tracker:
             camera=self._notices.newest.camera,
             gaps=self._notices.gaps,
             others_seen=self._others_noted_in >= 0,
+            awaited_markers=tuple(inlet.name for inlet in self._inlets if recorder and not inlet.connected),
         )
 
     def _publish(self, sample: Sample, work: Work) -> None:
@@ -316,6 +355,7 @@ class Tracker:
                 work.recorder.note(other_faces_seen=True)
 
     def _hear(self, marker: MarkerRow) -> None:
+        self.remote.hear(marker.time, marker.text)
         if recorder := self._recorder:
             recorder.add_marker(marker)
         try:
@@ -324,7 +364,10 @@ class Tracker:
                     raise RtgazeError("A cross is stamped far from now, and is not used. Use LSL's clock.")
                 self._calibrator.add_cross(cross)
         except RtgazeError as error:  # nobody waits for an answer to a marker
-            self._announce(Notice(str(error), self._notices.newest.camera))
+            self._say(str(error))
+
+    def _say(self, text: str) -> None:
+        self._announce(Notice(text, self._notices.newest.camera))
 
     def _publish_event(self, event: Event) -> None:
         self._outlets.push_event(event)

@@ -61,7 +61,7 @@ def observe_batches(
         for row, picture in batch:
             on_frame()
             if row.new_face:
-                follower.reset()
+                follower.reset(row.pick_near)
                 new_face = True
             if row.followed or not replay:
                 face = follower.follow(image := to_image(picture), row.time)

@@ -8,6 +8,8 @@ from rtgaze.core.screen import Screen
 from rtgaze.procedures.scene import Pixels
 
 Problem = Literal["no_face", "too_far", "too_near", "off_centre", "dark", "backlit", "glare", "slow"]
+Request = Literal["calibration", "drift"]
+RemoteKey = Literal["space", "backspace"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,22 @@ class HeadPose(NamedTuple):
     pitch_deg: float  # up
     right_cm: float
     distance_cm: float
+
+
+class HeadAxis(NamedTuple):
+    """The head's place or turn along one axis, and the range that the calibration saw. `now` is None without a face."""
+
+    name: str  # right_cm, up_cm, distance_cm, yaw_deg or pitch_deg
+    now: float | None
+    low: float
+    rest: float
+    high: float
+
+    @property
+    def share(self) -> float:
+        """How far the head is from rest: -1 at the low end of the range, and 1 at the high end."""
+        away = 0.0 if self.now is None else self.now - self.rest
+        return away / (self.high - self.rest if away > 0 else self.rest - self.low)
 
 
 class Link(Protocol):
@@ -61,6 +79,15 @@ class Link(Protocol):
 
     def head_pose(self) -> HeadPose | None:
         """Return the head's pose in the newest frame, or None without a face."""
+
+    def head_range(self) -> list[HeadAxis]:
+        """Return the head against its calibrated range on each axis, or nothing without a calibration."""
+
+    def take_request(self) -> Request | None:
+        """Return what the experimenter has asked for in the monitor, and withdraw it."""
+
+    def pressed(self) -> list[str]:
+        """Return the keys that were pressed in the monitor since the last call. It is asked at every refresh."""
 
     def camera_away(self) -> bool:
         """Return whether the camera is in a gap. It is asked at every refresh."""

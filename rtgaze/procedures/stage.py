@@ -114,11 +114,11 @@ def arrow_key(stage: Stage, place: Point, facing: str) -> list[Shape]:
     return [Rectangle(place, (6 * unit_px, 6 * unit_px), stage.faint(0.15), corner_px=unit_px), *strokes]
 
 
-def flower(stage: Stage, place: Point, spent: float, number: int) -> list[Shape]:
+def flower(stage: Stage, place: Point, spent: float, number: int, zoom: float = 1, turns: float = 0) -> list[Shape]:
     """A smiling flower that spins and shrinks towards its middle. Each number has its colour."""
     x, y = place
-    radius_px = stage.size_px(FLOWER_DEG / 2) * (0.55 + 0.45 * (1 - spent) ** 2)
-    angles = [math.tau * (petal / 7 + 0.5 * spent * (-1) ** number) for petal in range(7)]
+    radius_px = zoom * stage.size_px(FLOWER_DEG / 2) * (0.55 + 0.45 * (1 - spent) ** 2)
+    angles = [math.tau * (petal / 7 + (turns + 0.5 * spent) * (-1) ** number) for petal in range(7)]
 
     def disc(right: float, down: float, size: float, colour: Colour) -> Disc:
         return Disc((x + right * radius_px, y + down * radius_px), max(round(size * radius_px), 1), colour)

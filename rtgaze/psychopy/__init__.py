@@ -12,6 +12,7 @@ from psychopy.iohub.devices.eyetracker import (
     SaccadeStartEvent,
 )
 
+from rtgaze.psychopy.breaks import between_trials
 from rtgaze.psychopy.device import EyeTracker
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "MonocularEyeSampleEvent",
     "SaccadeEndEvent",
     "SaccadeStartEvent",
+    "between_trials",
 ]
 
 # PsychoPy's command-line compiler loads devices but no other plugins, and would ignore our Builder settings.

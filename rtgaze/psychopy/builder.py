@@ -8,7 +8,13 @@ from psychopy.experiment.components.settings.eyetracking import EyetrackerBacken
 # Name, default, label and hint.
 FIELDS = [
     ("camera", "0", "Camera", "Its number or name, as `rtgaze doctor` lists them."),
-    ("setup", "full", "Calibration", "Full takes two minutes. Quick takes 20 s and needs no keys, as for children."),
+    (
+        "setup",
+        "full",
+        "Calibration",
+        "Full takes two minutes. Quick takes 20 s and needs no keys. Paced is for infants.",
+    ),
+    ("monitor", False, "Open the monitor", "Watch the tracking in a browser, on a second screen."),
     ("participant", "$expInfo.get('participant')", "Participant", "Stored in the recording; never sent over LSL."),
     ("record", True, "Record", "Keep gaze, markers and data quality in a folder beside the data file."),
     ("video", False, "Keep face video", "Lets `rtgaze process` track it again. It is personal data, and large."),
@@ -30,7 +36,7 @@ class RtgazeBackend(EyetrackerBackend):
             if isinstance(default, bool):
                 kind = {"valType": "bool", "inputType": "bool"}
             elif name == "setup":
-                kind = {"valType": "str", "inputType": "choice", "allowedVals": ["full", "quick"]}
+                kind = {"valType": "str", "inputType": "choice", "allowedVals": ["full", "quick", "paced"]}
             elif name == "texts":
                 kind = {"valType": "file", "inputType": "file"}
             params[_param(name)] = Param(default, label=label, hint=hint, categ="Eyetracking", **kind)

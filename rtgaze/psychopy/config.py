@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from datetime import datetime
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,6 +14,7 @@ from rtgaze.client.child import start
 from rtgaze.client.client import Client, connect
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
+from rtgaze.procedures.menu import Style
 
 
 class Config(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True):
@@ -21,7 +22,8 @@ class Config(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True,
     tracker: str | None = None  # the name of a running one, to use in place of a camera
     network: bool = False
     options: dict[str, Any] = {}  # of `rtgaze stream`
-    setup: Literal["full", "quick"] = "full"
+    setup: Style = "full"
+    monitor: bool = False
     texts: Path | None = None
     record: bool = True
     folder: Path | None = None

@@ -3,30 +3,35 @@
 import logging
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from math import isnan
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 from psychopy.iohub.constants import EventConstants, EyeTrackerConstants
 from psychopy.iohub.devices import Computer, DeviceEvent
 from psychopy.iohub.devices.eyetracker import EyeTrackerDevice
 from pylsl import local_clock
 
+from rtgaze.client.child import monitoring
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.markers import cross_marker, format_marker, parse_cross, parse_marker, tracker_marker
 from rtgaze.core.screen import Screen
-from rtgaze.procedures.checks import drift_check, validate
+from rtgaze.display.speaker import chiming
+from rtgaze.procedures.chin_rest import chin_rest, needed_move
+from rtgaze.procedures.menu import Menu, Name, due_at_break, with_remote_keys
 from rtgaze.procedures.scene import Interrupted, Procedure, play
-from rtgaze.procedures.setup import after_failure, recalibrate, set_up
+from rtgaze.procedures.setup import after_failure
 from rtgaze.procedures.stage import BACKGROUND, Stage
 from rtgaze.procedures.texts import TEXTS, read_texts
+from rtgaze.psychopy.breaks import background_of
 from rtgaze.psychopy.config import open_tracker, read_config
 from rtgaze.psychopy.events import Event, EventMaker, StockValidation, hub_offset_s, sample_event
 from rtgaze.psychopy.geometry import Geometry, geometry_of
 
-PROCEDURES = ("calibration", "validation", "drift", "drift_correction")
+PROCEDURES = (*get_args(Name), "chin_rest")
 NO_GEOMETRY = (
     "PsychoPy's monitor settings do not give the width and distance of a screen of {}. Set them in the Monitor "
     "Center; otherwise the recording has degrees only if the full calibration measures them."
@@ -59,6 +64,7 @@ class EyeTracker(EyeTrackerDevice):
         self._windows: list[tuple[int, str]] | None = None
         self._problem = ""
         self._segments = 0
+        self._helpers = ExitStack()  # the monitor and the speaker
         self._set_up = self._connected = self._is_reporting_events = False
         os.chdir(Computer.psychopy_process.cwd())  # paths are the experiment's; ioHub starts in a folder of its own
         try:
@@ -69,6 +75,10 @@ class EyeTracker(EyeTrackerDevice):
             # Without the device, the experiment stops at its first use, and does not run on unrecorded.
             log.error("rtgaze: %s", error)
             raise
+        paced, say = self._config.setup == "paced", partial(log.warning, "rtgaze: %s")
+        self._chime = self._helpers.enter_context(chiming(say)) if paced else None
+        if self._config.monitor:
+            self._helpers.enter_context(monitoring(self._client.source_id))
         self._iohub_server.deviceDict["Experiment"]._addEventListener(self, [EventConstants.MESSAGE])
 
     def trackerTime(self) -> float:
@@ -156,7 +166,14 @@ class EyeTracker(EyeTrackerDevice):
 
         calib.last = None
         calib.win.callOnFlip(lambda: (calib.last or {}).get("quit") and core.quit())
-        return {"background": [round(float(part)) for part in calib.win._color.rgb255], "ask": True}
+        return {"background": background_of(calib.win), "ask": True}
+
+    def getDueProcedures(self, chin_rest: bool = True) -> list[str]:
+        """Return the procedures to run before the next trial, for `between_trials`. Without a tracker, none."""
+        try:
+            return due_at_break(self._client.link, chin_rest and self._config.setup != "paced")
+        except RtgazeError:  # the client has said that it is away
+            return []
 
     def runSetupProcedure(self, calibration_args: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Seat, calibrate and validate the participant.
@@ -169,13 +186,30 @@ class EyeTracker(EyeTrackerDevice):
             `ok`, with the fields of the validation's or the check's `Check`. If it is not `ok`, there is a `problem`
             instead, and `quit` if that was chosen.
         """
+        arguments = calibration_args or {}
         try:
-            check = self._run_procedure(calibration_args or {})
+            if arguments.get("procedure") == "chin_rest":
+                return self._chin_rest(arguments)
+            check = self._run_procedure(arguments)
         except RtgazeError as error:
             self._report(error)
             return {"ok": False, "problem": str(error)} | ({"quit": True} if isinstance(error, _Quit) else {})
         self._problem = ""
         return {"ok": True, **check.model_dump()}
+
+    def _chin_rest(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        from rtgaze.psychopy.window import Window
+
+        link = self._client.link
+        if needed_move(link.head_range()):
+            stage = Stage(self._fit_window(), tuple(arguments.get("background", BACKGROUND)), self._texts)
+            with Window(self._iohub_server, self._display_device, stage.background) as window, suppress(Interrupted):
+                play(
+                    with_remote_keys(link, chin_rest(link, stage)), window.show, link.mark, lambda: not self._connected
+                )
+            if needed_move(link.head_range()):
+                raise RtgazeError("The head is still outside its calibrated range. Consider calibrating again.")
+        return {"ok": True}
 
     def _run_procedure(self, arguments: Mapping[str, Any]) -> Check:
         from rtgaze.psychopy.window import Window  # only now, and never in the experiment's process
@@ -201,16 +235,11 @@ class EyeTracker(EyeTrackerDevice):
         self._client.set_screen(self._fit_window())  # said again, for an LSL recorder that was started meanwhile
         return outcome
 
-    def _attempt(self, name: str, stage: Stage, run: Callable[[Procedure[Any]], Any]) -> Check | str:
+    def _attempt(self, name: Name, stage: Stage, run: Callable[[Procedure[Any]], Any]) -> Check | str:
         """The accepted check, or else what went wrong."""
-        link, quick = self._client.link, self._config.setup == "quick"
+        menu = Menu(self._client.link, self._config.setup, self._chime)
         try:
-            if name == "calibration":
-                check = run((recalibrate if self._client.status().calibrated else set_up)(link, stage, quick))
-            elif name == "validation":
-                check = run(validate(link, stage, quick))
-            else:
-                check = run(drift_check(link, stage, correct=name == "drift_correction"))
+            check = run(menu.procedure(name, stage, self._client.status().calibrated))
         except Interrupted:
             return f"The {name} was left before its end."
         if check is None:
@@ -276,4 +305,5 @@ class EyeTracker(EyeTrackerDevice):
 
     def _close(self) -> None:
         self.setConnectionState(False)
+        self._helpers.close()
         super()._close()

@@ -1,7 +1,7 @@
 """The files of a recording folder: their names, the rows of its tables, and its manifest."""
 
 from datetime import datetime, timezone
-from math import nan
+from math import isnan, nan
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -41,6 +41,13 @@ class FrameRow(NamedTuple):
     drift_y: float = 0.0
     uncorrected_time: float = nan  # before the camera's delay was subtracted
     participant: int = 1  # counts the people before the camera, and rises with each `forget()`
+    pick_x: float = nan  # where the experimenter pointed for that pick, as shares of the frame's width
+    pick_y: float = nan  # and height
+
+    @property
+    def pick_near(self) -> tuple[float, float] | None:
+        """The place near which a face was picked afresh, if the experimenter gave one."""
+        return None if isnan(self.pick_x) else (self.pick_x, self.pick_y)
 
 
 class MarkerRow(NamedTuple):
@@ -64,7 +71,7 @@ class TargetRow(NamedTuple):
 
 def added_since(format: int, row: type) -> list[str]:
     """Return the columns that a table of this format lacks. They are read with their defaults."""
-    return ["participant"] if format < 2 and row is FrameRow else []
+    return ["participant", "pick_x", "pick_y"] if format < 2 and row is FrameRow else []
 
 
 def calibration_path(folder: Path, block: int) -> Path:

@@ -87,8 +87,9 @@ class FaceFollower:
         self.others_seen = False
         self.reset()
 
-    def reset(self) -> None:
-        """Forget the participant, and pick afresh."""
+    def reset(self, near: tuple[float, float] | None = None) -> None:
+        """Forget the participant, and pick afresh: by `choice`, or the face nearest to these shares of the frame."""
+        self._near = near
         self.stranger_in_view = False
         self._last: Face | None = None
         self._snapshot: Snapshot | None = None  # of the last face, if that is at rest
@@ -137,7 +138,7 @@ class FaceFollower:
         faces = _distinct([face for region in detect_faces(image) if (face := _fit_face(image, region))])
         descriptors = [describe(image, face.points) for face in faces]
         if self._last is None:
-            order = _preference(self.choice, image.shape[1])
+            order = _nearness(self._near, image) if self._near else _preference(self.choice, image.shape[1])
             pick = max(range(len(faces)), key=lambda i: order(faces[i].region), default=None)
         else:
             margins = [
@@ -204,6 +205,10 @@ def _likeness_needed(region: Region, seat: Region, lost_for_s: float) -> float:
         return math.inf
     in_seat = shift < 0.4 and growth < 0.25
     return MIN_LIKENESS_IN_SEAT if in_seat and lost_for_s >= ABSENCE_S else MIN_LIKENESS_RETURNING
+
+
+def _nearness(shares: tuple[float, float], image: np.ndarray) -> Callable[[Region], float]:
+    return lambda region: -math.dist(region[:2], (shares[0] * image.shape[1], shares[1] * image.shape[0]))
 
 
 def _preference(choice: FaceChoice, width_px: int) -> Callable[[Region], float]:
