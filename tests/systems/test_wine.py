@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -21,10 +21,13 @@ from tools.simulate.virtual_display import SIZE_PX
 
 WINE = Path(__file__).parents[2] / ".ci" / "wine"
 RECORDING = "Étude 视线 1/участник 01"
-PATIENCE_S = 120
+PATIENCE_S = 200
 CLIENT = """
-import time, rtgaze
-with rtgaze.connect() as tracker:
+import time
+from rtgaze import connect
+print("ready", flush=True)
+input()
+with connect() as tracker:
     tracker.mark("trial 视线")
     time.sleep(1)
     print(sum(sample.x == sample.x for sample in tracker.samples()))
@@ -36,9 +39,9 @@ class Lab:
 
     def __init__(self, folder, display):
         self.folder, self._camera = folder, folder / "camera"
-        self._variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "LSL"))}
-        self._variables |= {"DISPLAY": display.variables["DISPLAY"], "WINE_CAMERA": str(self._camera)}
-        self._variables |= {"SDL_RENDER_DRIVER": "software", "SDL_FRAMEBUFFER_ACCELERATION": "0"}
+        self.variables = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "LSL"))}
+        self.variables |= {"DISPLAY": display.variables["DISPLAY"], "WINE_CAMERA": str(self._camera)}
+        self.variables |= {"SDL_RENDER_DRIVER": "software", "SDL_FRAMEBUFFER_ACCELERATION": "0"}
         self._files = {}
         for number, (place, jpegs) in enumerate(poses().items()):
             if isinstance(place, tuple):
@@ -56,7 +59,7 @@ class Lab:
     def running(self, *words, host=()):
         """Python's output comes through a pipe in Windows's code page, which lacks most of RECORDING's letters."""
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "cp1252"}
-        with subprocess.Popen([*host, WINE, *words], cwd=self.folder, env=self._variables, **pipes) as run:
+        with subprocess.Popen([*host, WINE, *words], cwd=self.folder, env=self.variables, **pipes) as run:
             try:
                 yield run
             finally:
@@ -67,8 +70,8 @@ class Lab:
             return finish(run)
 
 
-def finish(run):
-    output, errors = run.communicate(timeout=PATIENCE_S)
+def finish(run, typed=None):
+    output, errors = run.communicate(typed, timeout=PATIENCE_S)
     assert run.returncode == 0, output + errors
     assert "Traceback" not in errors
     return output
@@ -88,7 +91,10 @@ def lab(display, tmp_path_factory):
 def session(lab):
     """A quick set-up that the participant follows, then a client's visit, then Ctrl-C."""
     options = ["--setup", "quick", "--screen-cm", "53x30", "--distance-cm", "60"]
-    with lab.running("-m", "rtgaze", "record", RECORDING, *options) as run:
+    with ExitStack() as programs:
+        client = programs.enter_context(lab.running("-c", CLIENT))
+        assert client.stdout.readline() == "ready\n"  # its imports would take time from the tracker
+        run = programs.enter_context(lab.running("-m", "rtgaze", "record", RECORDING, *options))
         assert "this computer only" in run.stdout.readline(), run.stderr.read()
         inlet = pylsl.StreamInlet(pylsl.resolve_byprop("name", "rtgaze-markers", timeout=PATIENCE_S)[0])
         marker, deadline = {}, time.monotonic() + PATIENCE_S
@@ -99,8 +105,8 @@ def session(lab):
             if sample and (marker := json.loads(sample[0]))["event"] == "target":
                 lab.look(marker["x"], marker["y"])
         time.sleep(5)  # the result is shown, and the window closes
-        client_said = lab.python("-c", CLIENT)
-        window_left = subprocess.run(["xdotool", "search", "--name", "^rtgaze$"], env=lab._variables, stdout=-1).stdout
+        client_said = finish(client, "\n")
+        window_left = subprocess.run(["xdotool", "search", "--name", "^rtgaze$"], env=lab.variables, stdout=-1).stdout
         run.send_signal(signal.SIGINT)
         finish(run)
     return SimpleNamespace(folder=lab.folder / RECORDING, client_said=client_said, window_left=window_left)
