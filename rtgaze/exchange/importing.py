@@ -125,7 +125,8 @@ def import_video(
         raise RtgazeError("Give either `offset_s=`, as a number of seconds, or `estimate_offset=True`.")
     if isinstance(screen, Screen):  # as text, since a table may replace each part on its own
         screen_cm = screen_cm or (f"{screen.width_cm}x{screen.height_cm}" if screen.width_cm else None)
-        screen, distance_cm = f"{screen.width_px:.0f}x{screen.height_px:.0f}", distance_cm or screen.distance_cm
+        distance_cm = distance_cm or screen.distance_cm
+        screen = f"{screen.width_px:.0f}x{screen.height_px:.0f}"
     sizes = screen, screen_cm, None if distance_cm is None else float(distance_cm)
     given = {"participant": participant, "session": session, "task": task}
     labels = Labels(**{name: str(label) for name, label in given.items() if label is not None})
@@ -239,8 +240,9 @@ def make_recording(job: Import) -> list[str]:
             lines.append(f"The offset is estimated as {offset_s:.2f} s, reaction time included.")
         targets = [t._replace(start=t.start + offset_s, stop=t.stop + offset_s) for t in targets]
         logs = {name: [(time_s + offset_s, text) for time_s, text in log] for name, log in logs.items()}
-        for name, rows in {**logs, "targets": targets}.items():
-            notes += _outside(job, name, [row[0] for row in rows], duration_s)
+        for name, log in logs.items():
+            notes += _outside(job, name, [time_s for time_s, _ in log], duration_s)
+        notes += _outside(job, "targets", [target.start for target in targets], duration_s)
         markers = [marker for log in logs.values() for marker in log]
         crosses, unusable = _crosses(markers, job.screen, targets)
         estimated, notes = job.offset_s is None, notes + unusable

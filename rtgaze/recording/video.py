@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
@@ -54,7 +54,7 @@ class VideoWriter:
         self._container.close()
 
 
-def copy_video(source: VideoFile, path: Path) -> Iterator[Frame]:
+def copy_video(source: VideoFile, path: Path) -> Generator[Frame, None, None]:
     """Copy a video file into a recording's video at `path`, and yield each frame on the way.
 
     A codec that cannot be kept is encoded as H.264. Nothing is tracked meanwhile, so this need not be the JPEG of a

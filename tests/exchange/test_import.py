@@ -218,7 +218,7 @@ def test_an_undeclared_mirror_is_noticed_and_a_log_may_begin_before_its_video(cl
         -0.1,
         *clips.SCREEN_OPTIONS,
     )
-    assert (done.returncode, done.stdout.splitlines()[-1].endswith("with --mirrored.")) == (0, True)
+    assert (done.returncode, "import it with --mirrored." in done.stdout) == (0, True)
 
 
 def test_trials_beyond_the_video_are_excluded_and_the_others_kept(short_clip, tmp_path):

@@ -109,13 +109,13 @@ def test_processing_again_mends_any_of_its_own_files(recorded, tmp_path, name):
 
 @pytest.mark.parametrize("name", ["manifest.json", "processed/rtgaze/processing.json"])
 def test_a_newer_format_is_named(recorded, tmp_path, name):
-    (shutil.copytree(recorded / "processed", tmp_path / "p1") / name).write_text(json.dumps({"format": 2}))
+    (shutil.copytree(recorded / "processed", tmp_path / "p1") / name).write_text(json.dumps({"format": 99}))
     with pytest.raises(RtgazeError, match=r"newer rtgaze\. Upgrade"):
         read(tmp_path / "p1")
 
 
 def test_a_newer_calibration_analysis_or_store_of_delays_is_named(tmp_path, monkeypatch):
-    newer = json.dumps({"format": 2})
+    newer = json.dumps({"format": 99})
     np.savez(tmp_path / "calibration.npz", header=newer)
     (tmp_path / "analysis.json").write_text(newer)
     monkeypatch.setenv("RTGAZE_DELAYS", str(tmp_path / "analysis.json"))
