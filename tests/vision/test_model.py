@@ -92,7 +92,7 @@ def test_several_models_share_one_pass_and_are_analysed_side_by_side(recording, 
 
 
 def test_fazes_adaptation_is_pytorchs_gradient_descent(monkeypatch):
-    monkeypatch.setattr(other_network, "STEPS", 50)
+    monkeypatch.setattr(other_network, "FEW_SHOT_STEPS", 50)
     rng = np.random.default_rng(0)
     weights, codes, wanted = (
         (rng.normal(0, 0.3, (7, 64)), rng.normal(0, 0.1, (65, 3))),
@@ -101,7 +101,7 @@ def test_fazes_adaptation_is_pytorchs_gradient_descent(monkeypatch):
     wanted = wanted / np.linalg.norm(wanted, axis=1, keepdims=True)
     adapted = other_network.adapt(weights, codes, wanted, np.arange(20)[None] < 12)
     first, second = (torch.tensor(layer, requires_grad=True) for layer in weights)
-    optimiser = torch.optim.SGD([first, second], other_network.RATE)
+    optimiser = torch.optim.SGD([first, second], other_network.FEW_SHOT_RATE)
     for _ in range(50):
         outputs = torch.selu(torch.tensor(codes[:12]) @ first[:-1] + first[-1]) @ second[:-1] + second[-1]
         optimiser.zero_grad()
