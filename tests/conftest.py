@@ -25,7 +25,10 @@ sys.modules["triton"] = None
 
 collect_ignore = ["systems"]  # they need the rigs that .ci/run builds, and run when they are named
 # A test that uses one of these takes seconds, so `-m "not slow"` leaves it out.
-SLOW_FIXTURES = {"hosts", "opengl"}
+SLOW_FIXTURES = {
+    *("camera", "clip", "corners", "disk", "found", "hosts", "lab", "long_video"),
+    *("opengl", "recorded", "saved", "short_clip", "watch"),
+}
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")

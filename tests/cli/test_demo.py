@@ -15,6 +15,7 @@ from rtgaze.live.outlets import source_id_of
 from rtgaze.recording.folder import RecordingFolder
 
 
+@pytest.mark.slow
 def test_the_demo_publishes_records_scores_itself_and_reports_without_a_display(tmp_path):
     (tmp_path / "rtgaze-demo").mkdir()
     headless = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}

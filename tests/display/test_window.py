@@ -80,6 +80,7 @@ def test_other_threads_run_during_a_flip(window):
 
 
 @pytest.mark.parametrize("number", [0, 1])
+@pytest.mark.slow
 def test_each_x_screen_is_a_display(number):
     show = (
         "from rtgaze.display.window import *; window = Window(int(sys.argv[1]));"

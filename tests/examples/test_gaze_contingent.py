@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pylsl
+import pytest
 from PIL import ImageGrab
 
 from rtgaze.live.outlets import source_id_of
@@ -11,6 +12,7 @@ from tools.simulate.posed_camera import VALIDATION, PosedCamera
 from tools.simulate.virtual_display import SIZE_PX
 
 
+@pytest.mark.slow
 def test_the_text_shows_only_where_the_participant_looks(display, tmp_path):
     def lit_px():
         return np.argwhere(np.array(ImageGrab.grab(xdisplay=display.variables["DISPLAY"]).convert("L")).T > 128)
