@@ -281,8 +281,7 @@ def open_source(
 
     def connect(found: Device) -> Connection:
         delivered_ms = None if exposure_ms is None else devices.set_exposure(found, exposure_ms)
-        known_fps = mode.fps if devices.INPUT == "avfoundation" else None
-        return Connection(devices.open_device(found, mode), found.name, known_fps, delivered_ms)
+        return Connection(devices.open_device(found, mode), found.name, mode.fps, delivered_ms)
 
     def make_automatic() -> None:
         with suppress(RtgazeError):  # it is unplugged, and so has forgotten

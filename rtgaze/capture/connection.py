@@ -32,7 +32,7 @@ class Connection:
     Args:
         container: The opened camera, which the connection closes.
         name: The camera's name.
-        fps: Its rate, if FFmpeg would only guess that.
+        fps: The rate that it was asked for, which counts if it states none.
         exposure_ms: Its exposure, if that is fixed.
 
     Attributes:
@@ -59,12 +59,13 @@ class Connection:
         codec.thread_count = 1
         skip(self.stream, first[1])
         self.stamp_age_s = self._try_stamps() if STAMPING_INPUT in container.format.name else None
+        stated_fps = None if container.format.name == "avfoundation" else self.stream.average_rate  # a guess there
         self.info = SourceInfo(
             kind="camera",
             name=name,
             width_px=codec.width,
             height_px=codec.height,
-            fps=round(float(fps or self.stream.average_rate or self.stream.guessed_rate or 30), 2),
+            fps=round(float(stated_fps or fps or self.stream.guessed_rate or 30), 2),
             codec=codec.codec.canonical_name,
             timestamps="arrival" if self.stamp_age_s is None else "driver",
             exposure_ms=exposure_ms,
@@ -184,9 +185,9 @@ class Feed:
                             self._items.put(Arrival(captured, packet, connection.stream))
                         else:
                             skip(connection.stream, packet)
-                if connection.abandoned.is_set():
-                    return
-                self._connection = connection = None
+                    if connection.abandoned.is_set():
+                        return
+                    self._connection = connection = None  # before the closing, which can be slow
         except Exception as error:
             self._items.put(error)
 
