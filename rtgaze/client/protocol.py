@@ -20,6 +20,7 @@ from typing import Any, Literal, NamedTuple, Protocol, get_type_hints
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
+from rtgaze.core.check import Check
 from rtgaze.core.files import replacing
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
@@ -74,6 +75,7 @@ class RemoteState(NamedTuple):
     scene: str | None  # of a running procedure
     target_px: Point | None
     marker: tuple[float, str] | None  # the time and text of the experiment's newest
+    check: Check | None  # this participant's newest, other than a cross
 
 
 class Glimpse(NamedTuple):

@@ -7,6 +7,7 @@ from collections import deque
 from pylsl import local_clock
 
 from rtgaze.client.protocol import RemoteState
+from rtgaze.core.check import Check
 from rtgaze.core.markers import parse_tracker_marker
 from rtgaze.procedures.link import RemoteKey, Request
 from rtgaze.procedures.scene import Point
@@ -29,6 +30,7 @@ class Remote:
         self._keys: deque[str] = deque(maxlen=4)
         self._listened_s = self._target_s = -math.inf
         self._marker: tuple[float, str] | None = None
+        self._check: Check | None = None
         self._scene: str | None = None
         self._target_px: Point | None = None
 
@@ -64,11 +66,19 @@ class Remote:
         match parse_tracker_marker(text):
             case None:
                 self._marker = time_s, text
+            case {"event": "new participant"}:
+                self._marker = self._check = None
+                self.request(None)
             case {"event": "scene" | "target" | "check" as event, **details}:
                 x, y = details.get("x"), details.get("y")
                 self._target_px = (x, y) if isinstance(x, int | float) and isinstance(y, int | float) else None
                 self._target_s = time_s
                 self._scene = str(details.get("name")) if event == "scene" else self._scene
+
+    def see(self, check: Check) -> None:
+        """Note the outcome of a block of targets."""
+        if check.kind != "cross":
+            self._check = check
 
     def remote_state(self) -> RemoteState:
         """Return the waiting request, the newest marker, and what a running procedure shows."""
@@ -81,6 +91,7 @@ class Remote:
             scene=self._scene if listening else None,
             target_px=self._target_px if listening or local_clock() - self._target_s < TARGET_S else None,
             marker=self._marker,
+            check=self._check,
         )
 
     def _listening(self) -> bool:

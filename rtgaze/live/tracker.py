@@ -22,6 +22,7 @@ from rtgaze.calibration.history import History
 from rtgaze.capture.camera import Camera
 from rtgaze.capture.source import Source
 from rtgaze.client.protocol import Glimpse, Notice, Status
+from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.markers import CROSS_S, tracker_marker
 from rtgaze.core.sample import Event, Sample
@@ -109,6 +110,7 @@ class Tracker:
         self._recent: deque[tuple[float, float]] = deque(maxlen=60)  # the time and latency of each sample
         self._samples = 0
         self._others_noted_in = -1  # a recording's index
+        self.subscribe(Check, self.remote.see)
         cv2.setNumThreads(1)  # the stages have threads of their own
         sys.setswitchinterval(0.0005)  # or a fit on another thread holds up each of a frame's many steps for 5 ms
 
@@ -266,7 +268,6 @@ class Tracker:
         """Begin the next participant, without the last one's calibrations, face and measured distance."""
         self._calibrator.next_participant()
         self._pipeline.pick_near = None
-        self.remote.request(None)
         self._pipeline.pick_face()
         self.mark(tracker_marker("new participant", number=self._calibrator.gaze_map.participant))
         # A recording keeps the distance, which its frames so far need.

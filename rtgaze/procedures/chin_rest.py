@@ -1,5 +1,6 @@
 """A virtual chin rest, which guides the head back to where it was during the calibration."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -60,11 +61,13 @@ def guide_head(link: Link, texts: Mapping[str, str], patience_s: float = PATIENC
     """
     if needed_move(link.head_range()) is None:
         return
-    start_s = away_s = local_clock()
-    while (now_s := local_clock()) - away_s < STEADY_S and now_s - start_s < patience_s:
+    start_s, back_s = local_clock(), math.inf
+    while (now_s := local_clock()) - start_s < patience_s:
         axes = link.head_range()
         move = needed_move(axes, BACK_WITHIN)
-        away_s = now_s if move else away_s
+        back_s = math.inf if move else min(back_s, now_s)
+        if now_s - back_s >= STEADY_S:
+            return
         if not axes or move == "no_face":
             yield Guidance(texts["no_face"], face=False)
         else:

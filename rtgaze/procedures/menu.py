@@ -43,7 +43,7 @@ class Menu:
         if self.style == "paced":
             chime = self.chime or (lambda number: None)
             if name == "calibration":
-                return paced_set_up(link, stage, chime, first=not calibrated)
+                return paced_set_up(link, stage, chime, not calibrated, reused)
             if name == "validation":
                 return paced_block(link, stage, chime, "validation", VALIDATION_PLACES)
             return paced_block(link, stage, chime, "drift", [(0.5, 0.5)], correct)
@@ -58,7 +58,8 @@ def due_at_break(link: Link, chin_rest: bool = True) -> list[str]:
     That is `chin_rest` if the head is outside its range, and `calibration` or `drift` if the experimenter asked.
     """
     request = link.take_request()
-    away = chin_rest and request != "calibration" and needed_move(link.head_range()) is not None
+    guided = chin_rest and request != "calibration" and not link.camera_away()
+    away = guided and needed_move(link.head_range()) is not None
     return ["chin_rest"] * away + ([request] if request else [])
 
 

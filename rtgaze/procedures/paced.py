@@ -29,28 +29,29 @@ ZOOM = 2.4  # of a waiting flower at its largest
 Chime = Callable[[int], object]  # plays the tune of this number, and returns at once
 
 
-def paced_set_up(link: Link, stage: Stage, chime: Chime, first: bool = True) -> Procedure[Check]:
+def paced_set_up(link: Link, stage: Stage, chime: Chime, first: bool, reused: int | None = None) -> Procedure[Check]:
     """Calibrate and validate at the experimenter's pace, until a result is accepted.
 
-    The `first` calibration of a person begins with the mirror, in which their face is picked.
+    The `first` calibration of a person begins with the mirror, in which their face is picked. `reused` is the block of
+    an earlier calibration, which is validated first, and kept if that is accepted.
 
     Returns:
-        The validation or, if all its targets were left out, the calibration's own outcome.
+        The validation or, if it measured nothing, the new calibration's own outcome.
     """
     if first:
         yield from position(link, stage, quick=False, pick_face=True)
+    fit, block = None, reused
     while True:
-        fit = yield from paced_block(link, stage, chime, "calibration", PLACES)
-        if fit.refused:
+        if block is not None:  # an interruption keeps the calibration, as an infant may not sit through another
+            validation = yield from paced_block(link, stage, chime, "validation", VALIDATION_PLACES)
+            if validation.refused and fit:
+                return fit
+            if not validation.refused and (yield from ask(result_scene(stage, validation, False), (YES, NO))) == YES:
+                return validation
+            link.discard(block)
+        while (fit := (yield from paced_block(link, stage, chime, "calibration", PLACES))).refused:
             yield from ask(refusal_scene(stage, fit.refused, quick=False))
-            continue
-        # An interruption keeps the calibration, as an infant may not sit through another.
-        validation = yield from paced_block(link, stage, chime, "validation", VALIDATION_PLACES)
-        if validation.refused:
-            return fit
-        if (yield from ask(result_scene(stage, validation, quick=False), (YES, NO))) == YES:
-            return validation
-        link.discard(fit.block)
+        block = fit.block
 
 
 def paced_block(

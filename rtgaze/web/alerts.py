@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rtgaze.client.protocol import Status
+from rtgaze.core.check import Check
 from rtgaze.core.sample import Sample
 from rtgaze.procedures.chin_rest import needed_move
 from rtgaze.procedures.link import HeadAxis, Problem
@@ -63,6 +64,7 @@ class Facts(NamedTuple):
     camera_problem: str | None
     news: str | None
     scene: str | None  # of a running procedure
+    check: Check | None  # the newest, other than a cross
 
 
 class Alerts:
@@ -99,6 +101,8 @@ def _causes(facts: Facts) -> Iterator[tuple[str, float, Alert]]:
         yield "disk", 0, Alert("warning", "The disk is nearly full. Free some space, or the recording will end.")
     if status.camera == "slow":
         yield "slow", 0, Alert("warning", f"The camera delivers only {status.rate_hz:.0f} Hz. Add light.")
+    if (check := facts.check) and check.refused and facts.scene is None:
+        yield "check", 0, Alert("warning", str(check))
     for problem in facts.problems:
         if problem in PROBLEMS:
             yield problem, LIGHT_S, Alert("warning", PROBLEMS[problem])

@@ -3,9 +3,10 @@
 import json
 import math
 import threading
-import time as clock
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from time import sleep
 from typing import Any, Literal
 from urllib.parse import parse_qsl
 
@@ -22,6 +23,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.procedures.chin_rest import needed_move
 from rtgaze.procedures.texts import TEXTS
+from rtgaze.web.server import refusal
 from rtgaze.web.watch import Watcher
 
 MAX_BODY_BYTES = 100_000
@@ -30,8 +32,10 @@ STAMP_S = (-3600.0, 1.0)  # how far from now a stamp can be, if it is on the rig
 
 
 def route(method: Literal["GET", "POST"], function: Callable[..., Any]) -> Route:
-    """Return the route `/api/NAME` for a function. Its arguments come as a JSON object or a form, and its result goes
-    as JSON, in which NaN is null.
+    """Return the route `/api/NAME` for a function.
+
+    Its arguments come as a JSON object or a form, and its result goes as JSON, in which NaN is null. With the argument
+    `errors=inline` a refusal has status 200, since Octave and MATLAB hide the text of any other.
     """
     checked = validate_call(function, config={"coerce_numbers_to_str": True})
 
@@ -40,11 +44,15 @@ def route(method: Literal["GET", "POST"], function: Callable[..., Any]) -> Route
         async for chunk in request.stream():
             if len(body := body + chunk) > MAX_BODY_BYTES:
                 raise RtgazeError(f"The request is over {MAX_BODY_BYTES} bytes long. Send less.")
+        arguments = _arguments(request.scope["query_string"]) | _arguments(body)
+        status = 200 if arguments.pop("errors", None) == "inline" else 400
         try:
-            result = await run_in_threadpool(checked, **_arguments(body or request.url.query.encode()))
+            result = await run_in_threadpool(partial(checked, **arguments))
         except ValidationError as error:
             first = error.errors()[0]
-            raise RtgazeError(f"{function.__name__}, {first['loc'][0]}: {first['msg']}.") from None
+            return refusal(f"{function.__name__}, {first['loc'][0]}: {first['msg']}.", status)
+        except RtgazeError as error:
+            return refusal(str(error), status)
         return Response(to_json({} if result is None else result, inf_nan_mode="null"), media_type="application/json")
 
     return Route(f"/api/{function.__name__}", endpoint, methods=[method])
@@ -53,7 +61,7 @@ def route(method: Literal["GET", "POST"], function: Callable[..., Any]) -> Route
 def _arguments(body: bytes) -> dict[str, Any]:
     try:
         text = body.decode()
-        return json.loads(text) if text.lstrip().startswith("{") else dict(parse_qsl(text, errors="strict"))
+        return json.loads(text) if text.lstrip().startswith("{") else dict(parse_qsl(text, True, errors="strict"))
     except (ValueError, RecursionError) as error:
         raise RtgazeError(f"The request cannot be read ({error}). Send a JSON object or a form, in UTF-8.") from None
 
@@ -154,7 +162,7 @@ class Interface:
             (client, block, _), self._block = self._open_block(), None
         client.link.finish(block, correct)
         while (check := client.link.result(block)) is None:
-            clock.sleep(0.02)
+            sleep(0.02)
         return check.model_dump() | {"summary": str(check)}
 
     def start_recording(

@@ -25,7 +25,7 @@ HISTORY_S = 60
 TRAIL_S = 1.5
 POLL_S = 0.1
 SEARCH_S = 0.5
-SURVEY_S = 1.0  # between looks at what changes slowly: the light, the disk and the checks
+SURVEY_S = 1.0  # between looks at what changes slowly: the light, the disk and the history
 FRAME_WAIT_S = 0.1
 NEWS_S = 15.0
 AWAY = "The tracker has stopped. The monitor goes on when it is back."
@@ -108,9 +108,10 @@ class Watcher(logging.Handler):
                 self._measure_disk(status.recording, now_s),
                 _by_second(samples, self._uncalibrated_s),
             )
-            self._checks = [str(check) for check in client.checks() if check.kind != "cross"][-1:]
         news = self._news[1] if now_s - self._news[0] < NEWS_S else None
-        facts = Facts(now_s, status, samples, head, self._problems, self._disk, client.problem, news, remote.scene)
+        facts = Facts(
+            now_s, status, samples, head, self._problems, self._disk, client.problem, news, remote.scene, remote.check
+        )
         return {
             "name": client.name,
             "now": now_s,
@@ -123,7 +124,7 @@ class Watcher(logging.Handler):
             "seconds": [second._asdict() for second in self._seconds],
             "limits": {"error_deg": MAX_ERROR_DEG, "loss": MAX_LOSS},
             "disk": self._disk and self._disk._asdict(),
-            "check": self._checks[0] if self._checks else None,
+            "check": remote.check and str(remote.check),
         }
 
     def _measure_disk(self, folder: Path | None, now_s: float) -> Disk | None:

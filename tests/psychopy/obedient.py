@@ -9,6 +9,7 @@ import numpy as np
 from psychopy import core, logging, monitors, visual
 from psychopy.iohub import launchHubServer
 
+from rtgaze.psychopy import between_trials  # noqa: F401
 from tools.simulate.run_script import clock_zero_s  # noqa: F401
 
 window = hub = tracker = None

@@ -129,6 +129,22 @@ def test_a_drift_check_is_drawn_and_scored(lab, do):
     assert check["error_deg"] == pytest.approx(off_deg, abs=3)
 
 
+def test_between_trials_the_head_is_guided_back_and_the_monitors_request_is_served(lab, do, monkeypatch):
+    def sit_down_when_asked():
+        if monitor.link.remote_state().scene == "chin rest":
+            lab.camera.pose = PLACE
+
+    assert do("between_trials(window, tracker)") == []
+    monkeypatch.setattr("tempfile.tempdir", str(lab.folder))
+    with rtgaze.connect() as monitor:
+        monitor.link.request("drift", False)
+        lab.camera.pose = "away"
+        wait_until(lambda: not monitor.status().face)
+        done = do("between_trials(window, tracker)", meanwhile=sit_down_when_asked)
+    assert [(result["procedure"], result["ok"]) for result in done] == [("chin_rest", True), ("drift", True)]
+    assert do("between_trials(window, tracker)") == []
+
+
 def test_a_tracker_that_dies_gives_no_position_and_says_so_and_comes_back(lab, do):
     (hub,) = psutil.Process(lab.run.pid).children()
     lab.camera.plugged.clear()

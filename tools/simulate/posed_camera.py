@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from functools import cache
@@ -41,6 +42,12 @@ def poses() -> dict[object, list[bytes]]:
         frames[place] = steady[steady["time"].between(target.start + 0.55, target.stop - 0.01)]["frame"]
     found = {pose: [jpegs[number] for number in numbers] for pose, numbers in frames.items()}
     return found | {"away": [_jpeg(np.full((480, 640, 3), 128, np.uint8))]}
+
+
+def add_pose(name: str, edit: Callable[[np.ndarray], np.ndarray]) -> None:
+    """Add a pose to `poses()`: the frames of a look at `VALIDATION[4]`, each changed by `edit`."""
+    images = (cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR) for jpeg in poses()[VALIDATION[4]])
+    poses()[name] = [_jpeg(edit(image)) for image in images]
 
 
 def save_calibration(path: Path, screen: rtgaze.Screen) -> Path:
