@@ -81,6 +81,11 @@ class Alerts:
         return sorted(alerts, key=lambda alert: ("bad", "warning", "news").index(alert.level))
 
 
+def loss_of(samples: Sequence[Sample]) -> float:
+    """Return the share of the frames from the first of these samples to the last that gave no gaze, or were dropped."""
+    return 1 - sum(not math.isnan(sample.x) for sample in samples) / (samples[-1].frame - samples[0].frame + 1)
+
+
 def _causes(facts: Facts) -> Iterator[tuple[str, float, Alert]]:
     """Each cause's name, how long it must last, and its alert."""
     status, disk = facts.status, facts.disk
@@ -118,7 +123,9 @@ def _gaze_causes(facts: Facts) -> Iterator[tuple[str, float, Alert]]:
         text = f"The head is outside its calibrated range. Ask the participant to {move}."
         yield "head", HEAD_S, Alert("warning", text)
     recent = [sample for sample in facts.samples if facts.now_s - sample.time < LOSS_WINDOW_S]
-    if (loss := sum(math.isnan(sample.x) for sample in recent) / len(recent)) > MAX_LOSS:
-        text = f"Gaze was missing for {loss:.0%} of the last {LOSS_WINDOW_S:g} s. Check that both eyes are in view."
+    if (loss := loss_of(recent)) > MAX_LOSS:
+        dropping = len(recent) < (1 - MAX_LOSS / 2) * (recent[-1].frame - recent[0].frame + 1)
+        remedy = "The computer is too busy: close other programs." if dropping else "Check that both eyes are in view."
+        text = f"Gaze was missing for {loss:.0%} of the last {LOSS_WINDOW_S:g} s. {remedy}"
         # Long enough for an absence, or the time before the calibration, to have left the window.
         yield "loss", LOSS_WINDOW_S, Alert("warning", text)

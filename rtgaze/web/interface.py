@@ -37,7 +37,7 @@ def route(method: Literal["GET", "POST"], function: Callable[..., Any]) -> Route
     Its arguments come as a JSON object or a form, and its result goes as JSON, in which NaN is null. With the argument
     `errors=inline` a refusal has status 200, since Octave and MATLAB hide the text of any other.
     """
-    checked = validate_call(function, config={"coerce_numbers_to_str": True})
+    checked = validate_call(config={"coerce_numbers_to_str": True})(function)
 
     async def endpoint(request: Request) -> Response:
         body = b""

@@ -48,7 +48,7 @@ def application(routes: Sequence[BaseRoute], page: str | None = None) -> Starlet
     files = {path.name: path for path in STATIC.iterdir() if path.suffix in MEDIA_TYPES}
 
     def static(request: Request) -> Response:
-        path = files.get(request.path_params.get("name", page))
+        path = files.get(request.path_params.get("name", page or ""))
         return FileResponse(path, media_type=MEDIA_TYPES[path.suffix]) if path else refusal("No such file.", 404)
 
     pages = [Route("/", static), Route("/static/{name}", static)] if page else []

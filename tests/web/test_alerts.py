@@ -24,6 +24,7 @@ def alerts_after(duration_s, status=(), gaze=1.0, **changes):
         ({"head": NEAR}, "move back"),
         ({"status": {"face": False}}, "No face"),
         ({"gaze": float("nan")}, "missing for 100%"),
+        ({"samples": [Sample(10.5, 0, x=1), Sample(11, 9, x=1)]}, "80% of the last 10 s. The computer is too busy"),
         ({"problems": ["dark"]}, "Add some light"),
         ({"samples": []}, "No frames"),
     ],

@@ -82,7 +82,8 @@ class PosedCamera:
         if not hasattr(os, "mkfifo"):
             pytest.skip("this system has no named pipes")
         os.mkfifo(path)
-        self.path, self.pose, self._poses = path, VALIDATION[0], poses()
+        self.path, self._poses = path, poses()
+        self.pose: object = VALIDATION[0]
         self.plugged, self.in_use, self._closing = threading.Event(), threading.Event(), threading.Event()
         self.plugged.set()
         self.silent, self.copies, self.period_s = False, 1, 1 / RATE_HZ
