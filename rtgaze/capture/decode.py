@@ -89,8 +89,9 @@ class JpegCoder:
 
     def __call__(self, picture: av.VideoFrame) -> tuple[av.Packet, av.VideoFrame]:
         """Return a JPEG of the picture, and what that JPEG decodes to."""
+        # A webcam's raw frames and its MJPEG both have colour in every row, so none is given up.
         planar = self._reformatter.reformat(
-            picture, format="yuvj420p", dst_colorspace=Colorspace.ITU601, dst_color_range="JPEG", threads=1
+            picture, format="yuvj422p", dst_colorspace=Colorspace.ITU601, dst_color_range="JPEG", threads=1
         )
         planar.pts, planar.time_base = None, MILLISECOND  # the encoder then counts the frames itself
         (jpeg,) = self._encoder(planar.width, planar.height).encode(planar)
@@ -99,7 +100,7 @@ class JpegCoder:
     @staticmethod
     def _make_encoder(width_px: int, height_px: int) -> av.VideoCodecContext:
         encoder = av.CodecContext.create("mjpeg", "w")
-        encoder.width, encoder.height, encoder.pix_fmt = width_px, height_px, "yuvj420p"
+        encoder.width, encoder.height, encoder.pix_fmt = width_px, height_px, "yuvj422p"
         encoder.time_base, encoder.thread_count, encoder.options = MILLISECOND, 1, dict(JPEG)
         return encoder
 
