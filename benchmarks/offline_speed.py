@@ -80,7 +80,9 @@ def write_inputs(folder: Path, recordings: int, minutes: float) -> None:
     for name, write in (("battery", write_battery), ("experiment", write_experiment), ("observed", write_observed)):
         write(folder / name / "0", minutes)
         for number in range(1, recordings):
-            shutil.copytree(folder / name / "0", folder / name / str(number))
+            copy = RecordingFolder(shutil.copytree(folder / name / "0", folder / name / str(number)))
+            copy.manifest.labels = layout.Labels(participant=str(number))  # or `analyze` would leave it out
+            copy.manifest.save(copy.folder)
     (folder / "areas.csv").write_text(AREAS_CSV, encoding="utf-8")
     write_looped(folder / "face.mp4", min(minutes, IMPORTED_MINUTES))
 

@@ -99,7 +99,7 @@ def read_battery_log(markers: pd.DataFrame) -> pd.DataFrame:
     """
     rows = []
     for time_s, text in markers[["time", "text"]].itertuples(index=False):
-        words, values = parse_marker(text)
+        words, values = parse_marker(text) if "battery" in text else ([], {})
         if len(words) == 2 and words[0] == "battery":
             rows.append({**values, "task": words[1], "start": time_s})
     log = pd.DataFrame(rows, columns=["task", "start", "image", "seed", *NUMBERS]).astype({"start": float})

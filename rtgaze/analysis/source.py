@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +50,15 @@ class Source:
     markers: pd.DataFrame
     stored_events: pd.DataFrame
     remarks: list[str]  # for whoever uses the results
+    folder_labels: dict[str, str] = field(default_factory=dict)  # what the user says that its folders' names mean
 
     @property
     def participant(self) -> str:
-        return self.recording.manifest.labels.participant or self.name
+        return self.recording.manifest.labels.participant or self.folder_labels.get("participant", self.name)
+
+    @property
+    def session(self) -> str:
+        return self.recording.manifest.labels.session or self.folder_labels.get("session", "")
 
     @property
     def screen(self) -> Screen:
@@ -167,14 +172,17 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
     windows = cut(samples.assign(blank=blank), spans, ["raw_x", "face", "blank"])
     row_s, gaze, face, stood_in = np.vstack([np.c_[row_durations_s(time_s), rows] for time_s, rows in windows]).T
     came = np.isfinite(face)
+    # A span is moved on to the next frames, or it would hold a frame more or less than its length says.
+    time_s, ends_s = samples["time"].to_numpy(), spans[["start", "stop"]].to_numpy()
+    ends_s = np.minimum(time_s.take(np.searchsorted(time_s, ends_s), mode="clip"), ends_s + np.median(np.diff(time_s)))
     # The black frames of a gap say nothing of the camera's rate.
-    delivering_s = (spans["stop"] - spans["start"]).sum() - row_s[stood_in == 1].sum()
+    delivering_s = np.diff(ends_s).sum() - row_s[stood_in == 1].sum()
     fitted = [check.block for check in standing(source.checks, "calibration")]
     blocks = source.recording.blocks()
     camera, summary = manifest.camera, manifest.summary
     device = camera.name if camera.kind == "camera" else "a video file"
     return {
-        "session": manifest.labels.session or "",
+        "session": source.session,
         "source": source.file.as_posix(),
         "networks": source.networks,
         "rtgaze": manifest.rtgaze,
@@ -186,7 +194,7 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         "distance_cm": (manifest.screen and manifest.screen.distance_cm) or math.nan,
         "ended": "killed" if summary is None else summary.fault or "cleanly",
         "duration_s": last_s - first_s,
-        "rate_hz": delivered / delivering_s if (delivered := np.sum(stood_in == 0)) else 0.0,
+        "rate_hz": delivered / delivering_s if (delivered := np.sum(stood_in == 0)) and delivering_s > 0 else 0.0,
         "face_missing": _share(face[came] == 0, row_s[came]),
         "data_loss": _share(np.isnan(gaze), row_s) if len(calibrated_s) else math.nan,
         "calibrations": len(fitted) or int(len(calibrated_s) > 0),  # or it reused one
@@ -194,6 +202,30 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         or math.nan,
         **_accuracy(standing(source.checks, "validation")),
     }
+
+
+def validations_at(source: Source, times_s: Sequence[float]) -> list[Check | None]:
+    """Return the validation that holds at each time, or None if the calibration in force then has none.
+
+    That is the last one before the time or, if there is none yet, the first one after it.
+    """
+    blocks, calibrations = source.recording.blocks(), {check.block: check for check in source.checks}
+    frames = source.samples["frame"].to_numpy().take(np.searchsorted(source.samples["time"], times_s), mode="clip")
+    found = np.full(len(frames), None)
+    for check in standing(source.checks, "validation"):
+        scored = calibrations.get(-1 if check.calibration is None else check.calibration, check)
+        in_force = (frames >= (scored.first_frame or 0)) & (frames <= (scored.last_frame or math.inf))
+        start_s = blocks[check.block][0].start if check.block in blocks else -math.inf
+        found[in_force & (~found.astype(bool) | (start_s <= np.asarray(times_s)))] = check
+    return found.tolist()
+
+
+def error_deg(check: Check, source: Source) -> float:
+    """Return a check's error. Where the screen's geometry is unknown, it is the angle at a typical desk."""
+    if check.error_deg is not None or check.error_px is None:
+        return math.nan if check.error_deg is None else check.error_deg
+    typical = source.screen.or_typical()
+    return float(typical.to_deg(np.add(typical.centre_px, [check.error_px, 0]))[0])
 
 
 def check_tables(source: Source) -> dict[str, pd.DataFrame]:

@@ -1,28 +1,31 @@
 """From recordings to the tables of a study: their own, stacked, and those that pool them."""
 
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from rtgaze.analysis import battery
 from rtgaze.analysis import source as overview
-from rtgaze.analysis.areas import AreaTable, least_width
+from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.choices import EXCLUSION_COLUMNS, Choices, Exclusion, kept
+from rtgaze.analysis.experiment import BY_TRIAL, Experiment, labels_of
 from rtgaze.analysis.groups import nested_mean
-from rtgaze.analysis.looks import SIDES, TOTALS, experiment_tables, side_tables, with_proportion
 from rtgaze.analysis.saliency import compare_maps
 from rtgaze.analysis.source import LIVE, Source, sources_of
-from rtgaze.analysis.trials import find_trials
 from rtgaze.core.errors import RtgazeError, naming
 from rtgaze.core.screen import Box
 from rtgaze.recording.folder import RecordingFolder
+from rtgaze.recording.layout import Manifest
 
 LISTED = 8
 LABELS = ["recording", "participant", "model"]
+PARTICIPANT_NAME = re.compile(r"(?i)(p|pp|s|sub|subj|subject|participant)[-_ ]?\d+")
 TRIAL_TABLES = (*(task.table for task in battery.TASKS), "trials")
 LATENCIES = ("first_fixation_s", "looking_at_onset", "onset_s", "change_point_onset_s", "latency_s", "pursuit_lag_s")
 
@@ -32,8 +35,7 @@ class Results:
     """The tables of a study, with what they were made from.
 
     Attributes:
-        choices: The options.
-        areas: The table of areas, if one was given.
+        experiment: The researcher's choices and tables.
         folders: Each recording's folder, by its name.
         tables: The tables by name. None of them is empty.
         examples: One recording for each model, for the figures that show single samples.
@@ -41,18 +43,27 @@ class Results:
         notes: What a reader of the results should know.
     """
 
-    choices: Choices
-    areas: AreaTable | None
+    experiment: Experiment
     folders: dict[str, Path]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     examples: dict[str, Source] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def note(self, text: str) -> None:
-        """Add a note, unless it is there already."""
-        if text not in self.notes:
-            self.notes.append(text)
+    @property
+    def choices(self) -> Choices:
+        return self.experiment.choices
+
+    def note(self, remark: str, case: str = "") -> None:
+        """Add a note, with the first case to which it applies, unless the remark has been made already."""
+        if not any(note.startswith(remark) for note in self.notes):
+            self.notes.append(f"{remark} First case: {case[:120]}" if case else remark)
+
+    def sources(self, name: str) -> list[Source]:
+        """Read a recording's samples, one set for each model."""
+        folder, levels = self.folders[name], (self.choices.folders or "").casefold().replace("\\", "/").split("/")
+        labels = {level: part for level, part in zip(levels[::-1], folder.parts[::-1], strict=False) if level}
+        return [replace(source, folder_labels=labels) for source in sources_of(RecordingFolder(folder), name)]
 
     def kept(self, name: str, model: str) -> pd.DataFrame:
         """A model's rows of a table that were not excluded; none if there is no such table."""
@@ -77,14 +88,15 @@ def measure_study(analysis: Results) -> None:
     """Fill in the results for their `folders`. A recording that cannot be analysed is listed in `failures`.
 
     Raises:
-        RtgazeError: No recording can be analysed, or the choices need markers that none has.
+        RtgazeError: No recording can be analysed, or the choices do not fit the recordings.
     """
+    _require_alike(analysis)
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     merits: dict[str, tuple[int, int]] = {}
+    seen: dict[tuple, list[tuple[str, Manifest]]] = defaultdict(list)
     for name, folder in analysis.folders.items():
         try:
-            sources = sources_of(RecordingFolder(folder), name)
-            results = [(source, _source_tables(source, analysis)) for source in sources]
+            results = [(source, _source_tables(source, analysis, seen)) for source in analysis.sources(name)]
         except RtgazeError as error:
             analysis.failures[name] = naming(folder, error)
             continue
@@ -93,15 +105,56 @@ def measure_study(analysis: Results) -> None:
             merit = len(kept(tables["recordings"])), sum(len(tables.get(name, ())) > 0 for name in TRIAL_TABLES)
             if merit > merits.get(source.model, (-1, -1)):
                 merits[source.model], analysis.examples[source.model] = merit, source
+            trials_before = sum(map(len, parts["trials"]))
             for table_name, table in tables.items():
+                if table_name in BY_TRIAL:
+                    table["number"] += trials_before - 1
                 parts[table_name] += [table] if len(table) else []
     if not parts:
         raise RtgazeError(next(iter(analysis.failures.values())))
-    tables = analysis.tables = {name: _stacked(own) for name, own in parts.items() if own}
+    tables = analysis.tables = {name: _stacked(own) for name, own in parts.items() if own and name not in BY_TRIAL}
     _require_trials(analysis)
-    tables |= _study_tables(analysis)
-    _note_small_areas(analysis)
+    if "trials" in tables:
+        tables |= analysis.experiment.pool(tables["trials"], parts, analysis.note)
+    tables |= {"exclusions": _exclusions(analysis), "saliency": _saliency(analysis), **battery.study_tables(tables)}
     analysis.tables = {name: table for name, table in tables.items() if len(table)}
+    _note_small_areas(analysis)
+    _note_pooling(analysis)
+    for row in analysis.experiment.by_hand.unused()[:1]:
+        problem = f"{row.place}: no participant or trial matches this exclusion. Check its names and columns."
+        if len(analysis.folders) > 1 and not analysis.failures:
+            raise RtgazeError(problem)
+        analysis.note(problem)  # it may be about a recording that is not here
+
+
+def _require_alike(analysis: Results) -> None:
+    """Refuse recordings that would be pooled or kept apart on a guess."""
+    manifests = {}
+    for folder in analysis.folders.values():
+        with suppress(RtgazeError):  # it is listed as a failure later
+            manifests[folder] = RecordingFolder(folder).manifest
+    if areas := analysis.experiment.areas:
+        areas.require_one_screen({f"{m.screen.width_px}x{m.screen.height_px}" for m in manifests.values() if m.screen})
+    unnamed = [folder for folder, manifest in manifests.items() if not manifest.labels.participant]
+    parents, names = Counter(folder.parent for folder in unnamed), Counter(folder.name for folder in unnamed)
+    for folder in () if analysis.choices.folders else unnamed:
+        if parents[folder.parent] > 1 and (names[folder.name] > 1 or PARTICIPANT_NAME.fullmatch(folder.parent.name)):
+            raise RtgazeError(
+                f"Are the recordings in {folder.parent} the sessions of one participant, or several participants? Say "
+                'what the folders mean, with `folders="participant/session"` or `folders="group/participant"`.'
+            )
+        if parents[folder.parent] > 1 and len(parents) > 1:
+            analysis.note(
+                "Recordings without a participant's label count as one participant each. If those that share a folder "
+                'are sessions of one, give `folders="participant/session"`.',
+                folder.parent.name,
+            )
+
+
+def _note_pooling(analysis: Results) -> None:
+    used = kept(analysis.tables["recordings"])
+    if len(twice := used[used.duplicated(["participant", "session", "model"])]):
+        analysis.note("Recordings with the same participant and session are pooled.", twice["recording"].iloc[0])
     if LIVE in analysis.examples and len(analysis.examples) > 1:
         analysis.note("Processed and live recordings are summarised apart. Run `rtgaze.process` on all to pool them.")
 
@@ -120,21 +173,6 @@ def _note_small_areas(analysis: Results) -> None:
         )
     if areas["too_small"].isna().any():
         analysis.note("Where accuracy was not measured, it is not known whether the areas are large enough.")
-
-
-def _study_tables(analysis: Results) -> dict[str, pd.DataFrame]:
-    tables = analysis.tables
-    made = {"exclusions": _exclusions(analysis), "saliency": _saliency(analysis), **battery.study_tables(tables)}
-    if "role_measures" in tables:
-        # Missing latencies stay out of the mean, and `fixated` counts the others.
-        by_role = kept(tables["role_measures"]).groupby(["participant", "model", "condition", "role"])
-        counts = {"trials": by_role["dwell_s"].count(), "fixated": by_role["first_fixation_s"].count()}
-        means = by_role[["dwell_s", "dwell_share", "fixations", "first_fixation_s"]].mean()
-        made["area_means"] = means.assign(**counts).reset_index()
-    if "looks" in tables:
-        keys = ["participant", "model", "condition", "role", "time_s"]
-        made["looks"] = with_proportion(tables["looks"].groupby(keys)[list(TOTALS)].sum().reset_index())
-    return made
 
 
 def _saliency(analysis: Results) -> pd.DataFrame:
@@ -159,87 +197,136 @@ def _exclusions(analysis: Results) -> pd.DataFrame:
 
 
 def _require_trials(analysis: Results) -> None:
-    tables, onset = analysis.tables, analysis.choices.onset
-    if (analysis.areas or onset) and "trials" not in tables:
-        raise RtgazeError(
-            "No marker starts a trial. Send `trial 1` and so on, on LSL's clock, or leave out `areas=` and `onset=`."
-        )
-    if onset and tables["trials"]["onset"].isna().all():
-        raise RtgazeError(f"No trial has the marker '{onset}'. Give `onset=` a text from markers.csv.")
+    tables, choices = analysis.tables, analysis.choices
+    if "trials" not in tables:
+        if wanted := [
+            name for name in ("areas", "onset", "window_ms", "behaviour") if getattr(choices, name) is not None
+        ]:
+            if analysis.failures:
+                raise RtgazeError(next(iter(analysis.failures.values())))
+            in_json = " Markers in JSON are not read." * any("JSON" in note for note in analysis.notes)
+            raise RtgazeError(
+                f"No marker starts a trial.{in_json} Send `trial 1` and so on, on LSL's clock, or leave out "
+                f"`{wanted[0]}=`."
+            )
+    elif choices.onset and tables["trials"]["onset"].isna().all():
+        events = sorted(set().union(*analysis.experiment.events.values()) - {"end"})[:LISTED]
+        known = f"one of their events ({', '.join(events)})" if events else "a marker that is sent within trials"
+        raise RtgazeError(f"No trial has the marker '{choices.onset}'. Give `onset=` {known}.")
 
 
 def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     columns = list(dict.fromkeys(name for table in tables for name in table))
     # Without its empty columns, as pandas 2 warns of their type.
     table = pd.concat([t.dropna(axis=1, how="all") for t in tables], ignore_index=True).reindex(columns=columns)
-    return table.fillna(dict.fromkeys(EXCLUSION_COLUMNS, ""))
+    return table.fillna({name: "" for name in EXCLUSION_COLUMNS if name in table})
 
 
-def _source_tables(source: Source, analysis: Results) -> dict[str, pd.DataFrame]:
-    """All the tables of one recording and model, each with the `LABELS`."""
-    choices, note = analysis.choices, analysis.note
+def _source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd.DataFrame]:
+    """All the tables of one recording and model. Each has the `LABELS`, except those `BY_TRIAL`."""
+    choices, experiment = analysis.choices, analysis.experiment
     for remark in source.remarks:
-        note(remark)
+        analysis.note(remark)
+    copy = _judge_copy(source, seen, analysis)
     events = source.events(choices.events)
-    fixations = overview.placed_fixations(events)
-    tables = {**overview.check_tables(source), "events": events, "fixations": fixations}
+    tables = {**overview.check_tables(source), "events": events, "fixations": overview.placed_fixations(events)}
     tables["blinks"] = overview.flagged_blinks(source.samples)
-    if "start" in set((log := battery.read_battery_log(source.markers))["task"]):
+    if has_battery := "start" in set((log := battery.read_battery_log(source.markers))["task"]):
         tables |= battery.battery_tables(source, log, choices)
         if "end" not in set(log["task"]):
-            note(f"The battery in {source.name} was cut short, and is analysed as far as it went.")
-    if trials := find_trials(source.markers, source.samples["time"].iloc[-1]):
-        tables |= experiment_tables(source, trials, fixations, analysis.areas, choices)
-        if analysis.areas and (ignored := analysis.areas.ignored_columns(trials)):
-            note(f"Columns of the areas table that no trial has as a variable: {', '.join(ignored)}.")
-    elif analysis.areas or choices.onset:
-        note(f"{source.name} has no trial markers, and so no looks.")
-
-    if source.samples["raw_x"].isna().all():
-        tables |= _uncalibrated(source, tables.get("trials"), choices)
+            analysis.note(f"The battery in {source.name} was cut short, and is analysed as far as it went.")
+    if not copy:
+        tables |= experiment.measure(
+            source, tables["fixations"], lambda remark, case: analysis.note(remark, case and f"{case} ({source.name})")
+        )
     if source.recording.manifest.offset_estimated:
-        note("An estimated clock offset holds the reaction time, so latencies and looks over time are left out.")
-        tables = {name: table.assign(**table.filter(LATENCIES) * math.nan) for name, table in tables.items()}
-        tables.pop("looks", None)
+        analysis.note(
+            "An estimated clock offset holds the reaction time, so latencies and looks over time are left out."
+        )
+        timed = ("trial_bins", "trial_samples")
+        tables = {
+            n: t.assign(**t.filter([*LATENCIES, "time_s"]) * math.nan) for n, t in tables.items() if n not in timed
+        }
 
-    looking = [table for name, table in tables.items() if name in TRIAL_TABLES and name != "blink_trials"]
-    spans = pd.DataFrame([span for table in looking for span in _spans(table)])
-    row = overview.describe(source, spans.drop_duplicates())
-    row["events"] = choices.events or source.detector
-    if "fixation" in tables and len(targets := kept(tables["fixation"])):
-        measures = ("accuracy_deg", "rms_deg", "std_deg", "filtered_rms_deg")
-        means = nested_mean(targets, measures, ["excluded"], ["trial"]).iloc[0]
-        row |= {**means[list(measures)], "accuracy_px": float("nan"), "measured_by": "fixation task"}
-    exclusion = choices.judge_recording(row["rate_hz"], row["face_missing"])
+    row = _describe(source, tables) | {"events": choices.events or source.detector}
     if "areas" in tables:
         tables["areas"]["too_small"] = _too_small(tables["areas"], row)
-    if exclusion.exclusion_code:
-        tables.pop("looks", None)
-        inherited = Exclusion("recording", f"its recording: {exclusion.excluded}")
-        tables = {name: table.assign(**inherited._asdict()) for name, table in tables.items()}
+    exclusion = (
+        copy
+        or experiment.by_hand.judge(source.folder_labels | labels_of(source))
+        or choices.judge_recording(row["rate_hz"], row["face_missing"])
+        or _judge_calibration(source, experiment)
+    )
+    own_reasons = []
+    if not (exclusion or has_battery):
+        exclusion, own_reasons = _judge_trials(tables.get("trials"), experiment), ["trials"]
+    by_trial = {name: tables.pop(name) for name in BY_TRIAL if name in tables}
+    if exclusion:
+        inherited = Exclusion("recording", f"its recording: {exclusion.excluded}")._asdict()
+        tables |= {name: table.assign(**inherited) for name, table in tables.items() if name not in own_reasons}
     tables["recordings"] = pd.DataFrame([row | exclusion._asdict()])
     labels = dict(zip(LABELS, (source.name, source.participant, source.model), strict=True))
-    return {name: table.assign(**labels)[[*LABELS, *table]] for name, table in tables.items()}
+    return by_trial | {name: table.assign(**labels)[[*LABELS, *table]] for name, table in tables.items()}
 
 
-def _uncalibrated(source: Source, trials: pd.DataFrame | None, choices: Choices) -> dict[str, pd.DataFrame]:
-    screen = source.recording.manifest.screen
-    if trials is None:
-        return side_tables(source.samples, screen, pd.DataFrame())
-    timed = trials[trials["onset"] < trials["stop"]]
-    spans = timed.drop(columns=["start", "data_loss", *EXCLUSION_COLUMNS]).rename(columns={"onset": "start"})
-    tables = side_tables(source.samples, screen, spans)
-    # No trial has screen gaze, so only time beyond the frames is lost.
-    covered_s = (totals := tables["uncalibrated_totals"])[[f"{side}_s" for side in SIDES]].sum(axis=1)
-    timed = choices.judge_trials(
-        timed.assign(data_loss=(1 - covered_s / (totals["stop"] - totals["start"])).round(6).abs())
+def _describe(source: Source, tables: dict[str, pd.DataFrame]) -> dict:
+    """The row of `recordings`, with the losses in its trials, and the battery's accuracy if it has that."""
+    looking = [table for name, table in tables.items() if name in TRIAL_TABLES and name != "blink_trials"]
+    spans = pd.DataFrame(
+        [span for t in looking for span in t[["start", "stop"]].to_numpy(float)], None, ["start", "stop"]
     )
-    trials = pd.concat([timed, trials.drop(timed.index)]).sort_index()
-    return tables | {"trials": trials, "uncalibrated_totals": totals.assign(**timed[EXCLUSION_COLUMNS])}
+    row = overview.describe(source, spans[spans["start"] < spans["stop"]].drop_duplicates())
+    if "fixation" in tables and len(targets := kept(tables["fixation"])):
+        measures = ["accuracy_deg", "rms_deg", "std_deg", "filtered_rms_deg"]
+        means = nested_mean(targets, measures, ["excluded"], ["trial"]).iloc[0]
+        row |= {**means[measures], "accuracy_px": math.nan, "measured_by": "fixation task"}
+    return row
 
 
-def _spans(table: pd.DataFrame) -> list[dict[str, float]]:
-    return table.loc[table["start"] < table["stop"], ["start", "stop"]].to_dict("records")
+def _judge_copy(source: Source, seen: dict[tuple, list[tuple[str, Manifest]]], analysis: Results) -> Exclusion:
+    """Exclude a recording that is here already. `seen` has the earlier ones by their content, and gains this one."""
+    manifest, gaze = source.recording.manifest, source.samples[["time", "raw_x", "gaze_yaw"]]
+    content = (int(pd.util.hash_pandas_object(table, index=False).sum()) for table in (gaze, source.markers))
+    earlier = seen[(source.model, *content)]
+    for name, other in earlier:
+        if other.labels == manifest.labels and (other.created == manifest.created or manifest.labels.participant):
+            analysis.note(f"{source.name} is a copy of {name}, and is left out.")
+            return Exclusion("duplicate", f"a copy of {name}")
+        analysis.note("Some recordings have the very same samples and markers.", f"{name} and {source.name}")
+    earlier.append((source.name, manifest))
+    return Exclusion()
+
+
+def _judge_calibration(source: Source, experiment: Experiment) -> Exclusion:
+    """A recording without screen gaze stays only where none was meant to be had."""
+    if source.samples["raw_x"].notna().any():
+        return Exclusion()
+    if refusals := [check.refused for check in source.checks if check.kind == "calibration" and check.refused]:
+        return Exclusion("no_gaze", f"no screen gaze, as its calibration was refused ({refusals[-1].rstrip('.')})")
+    return (
+        Exclusion("no_gaze", "no screen gaze to lay over the areas, as it has no calibration")
+        if experiment.areas
+        else Exclusion()
+    )
+
+
+def _judge_trials(trials: pd.DataFrame | None, experiment: Experiment) -> Exclusion:
+    """A recording that adds no trial to the results is not counted as analysed."""
+    if trials is None:
+        return (
+            Exclusion("no_trials", "no marker starts a trial")
+            if experiment.areas or experiment.choices.onset
+            else Exclusion()
+        )
+    if len(kept(trials)):
+        return Exclusion()
+    wanted = trials[~trials["exclusion_code"].isin(["filter", "by_hand"])]
+    codes, reasons = (wanted if len(wanted) else trials)[EXCLUSION_COLUMNS].to_numpy().T
+    if len(set(reasons)) == 1:
+        return Exclusion(codes[0], f"no trial is left: {reasons[0]}")
+    return Exclusion(
+        codes[0] if len(set(codes)) == 1 else "no_trials", f"no trial is left, for reasons such as this: {reasons[0]}"
+    )
 
 
 def _too_small(areas: pd.DataFrame, recording: dict) -> pd.Series:

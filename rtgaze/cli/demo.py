@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from rtgaze.cli.analyze import FOLDER as ANALYSIS
 from rtgaze.cli.options import LiveOptions
@@ -15,8 +15,11 @@ FOLDER = "rtgaze-demo"
 
 def demo(
     out: Annotated[Path | None, Argument(help=f"A new folder for the recording; by default {FOLDER}.")] = None,
+    study: Annotated[bool, Option("--study", help="Write and analyse a synthetic study with a known effect.")] = False,
 ) -> None:
     """Track a rendered participant for half a minute, and write the report. Needs no camera or display."""
+    if study:
+        return _study(out or _unused_folder())
     import pandas as pd
 
     from rtgaze.cli.run import open_inputs, tracking
@@ -51,6 +54,28 @@ def demo(
             status.follow(over)
     status.say(str(score(RecordingFolder(plan.folder).samples(), pd.read_csv(TRUTH))))
     status.say(f"The report is {_report(plan.folder)}")
+
+
+def _study(folder: Path) -> None:
+    from rtgaze import analyze
+    from rtgaze.cli.console import plain_console
+    from rtgaze.core.files import new_folder
+    from rtgaze.demo.study import EFFECT, WINDOW_MS, write_study
+    from rtgaze.report.methods import summary
+
+    with new_folder(folder) as draft:
+        settings = folder / write_study(draft).name
+    analysis = analyze(folder, settings=settings)
+    means = analysis.tables["window_means"].query("role == 'target'").set_index("condition")["mean"]
+    analysis.note(
+        "This study is synthetic. From {} to {} ms after the word, the target was given {:.0f} percentage points fewer "
+        "looks in related trials. The analysis finds {:.0f}.".format(
+            *WINDOW_MS, 100 * EFFECT, 100 * (means["unrelated"] - means["related"])
+        )
+    )
+    again = f'To run it again, or with other options: rtgaze analyze "{folder}" --settings "{settings}"'
+    for line in (*summary(analysis), again, f"The report is {analysis.save(folder / ANALYSIS)}"):
+        plain_console().print(line)
 
 
 def _report(folder: Path) -> Path:

@@ -30,12 +30,13 @@ TrackerEvent = Literal[
     "marker stream found",
 ]
 CROSS_S = (0.2, 60.0)  # no eye settles sooner, and a larger number is probably in milliseconds
-PAIR = re.compile(r'(?<!\S)([^\s=]+)\s*=("[^"]*"|\S*)')
+# A value is in double quotes, or else runs on until the next key.
+PAIR = re.compile(r'(?<!\S)([^\s=]+)\s*=(\s*"[^"]*"|\S*(?:\s+(?![^\s=]+\s*=)\S+)*)')
 
 
 def parse_marker(text: str) -> tuple[list[str], dict[str, str]]:
     """Split an experiment's marker into its words, and its values by lower-case key."""
-    return PAIR.sub(" ", text).split(), {key.casefold(): value.strip('"') for key, value in PAIR.findall(text)}
+    return PAIR.sub(" ", text).split(), {key.casefold(): value.strip().strip('"') for key, value in PAIR.findall(text)}
 
 
 def format_marker(words: str, **values: object) -> str:

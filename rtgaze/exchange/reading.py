@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,20 +46,14 @@ class Recording:
         self.screen, self.notes = manifest.screen, source.remarks
         self.samples, self.events = source.samples, source.stored_events
         self.markers = source.markers.reset_index(drop=True)
-        self.trials = cut_trials(self.markers, self.samples["time"].iloc[-1])
+        self.trials = cut_trials(self.markers, self.samples["time"].iloc[-1], notes=self.notes)
         self.checks = check_tables(source)["checks"]
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure of raw and filtered gaze over time, with the fixations."""
         from rtgaze.report.figures import plot_recording
 
-        def png() -> bytes:
-            figure.savefig(file := BytesIO(), format="png")
-            return file.getvalue()
-
-        figure = plot_recording(self._source)
-        figure._repr_png_ = png  # type: ignore[attr-defined]  # so that a notebook shows it without pyplot
-        return figure
+        return plot_recording(self._source)
 
     def __repr__(self) -> str:
         duration_s = self.samples["time"].iloc[-1] - self.samples["time"].iloc[0]

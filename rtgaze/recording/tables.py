@@ -45,8 +45,9 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
     def column(values: "pd.Series") -> pa.Array:
         if values.dtype.kind in "iuf":
             return pa.array(values)
-        texts = [safe_text(str(value)) or None for value in values.tolist()]
-        return pa.array(texts, pa.string(), mask=values.isna().to_numpy())
+        codes, distinct = values.factorize()  # each text is looked at once, however many rows repeat it
+        texts = pa.array([safe_text(str(value)) or None for value in distinct], pa.string())
+        return pa.DictionaryArray.from_arrays(pa.array(codes.astype("int32"), mask=codes < 0), texts)
 
     columns = [column(values) for _, values in table.infer_objects().items()]
     with path.open("wb") as file:

@@ -1,13 +1,12 @@
-"""The report's figures. None holds a camera frame or a stimulus picture, which may show a face."""
+"""What all figures share, and the figures of any recording and of the battery. None holds a camera frame."""
 
-import base64
 import io
 import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import matplotlib
@@ -46,9 +45,6 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 EXCERPT_S = 30
-CONDITIONS, ROLES = 12, 6  # at most; looks.csv has them all
-FIRST_ROLES = ("target", "competitor", "distractor")
-LEAST_TRIALS = 0.5  # of the most that any bin has
 REGIONS = ("centre", "inner", "edge", "corner")
 PICTURES = 16
 SIGNAL_NAMES = {"ear": "eye aspect ratio", "network": "network's openness"}
@@ -56,11 +52,26 @@ OVERLAY_HEIGHT_PX = 720
 OVERLAY_OPACITY = 0.75
 
 
-class Plot(NamedTuple):
-    """A finished figure: its caption, and its SVG as a data URI."""
+class Plot(Figure):
+    """A Matplotlib figure with a `name` and a `caption`. A notebook shows it, and `savefig` writes it in any format."""
 
-    caption: str
-    uri: str
+    name = ""
+    caption = ""
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Save the figure as Matplotlib does. In an SVG file, its text stays text that can be edited."""
+        with styled():
+            super().savefig(*arguments, **options)
+
+    def svg(self) -> bytes:
+        """Return the figure as an SVG file that is the same at every run."""
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        self.savefig(file := io.BytesIO(), format="svg", dpi=150, metadata=metadata)
+        return file.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(file := io.BytesIO(), format="png")
+        return file.getvalue()
 
 
 @contextmanager
@@ -71,29 +82,31 @@ def styled() -> Iterator[None]:
         yield
 
 
-def blank(height_in: float) -> Figure:
-    return Figure((WIDTH_IN, height_in), layout="constrained")
+def blank(height_in: float) -> Plot:
+    """Return an empty figure as wide as the report."""
+    return Plot((WIDTH_IN, height_in), layout="constrained")
 
 
-def panels(columns: int, height_in: float, rows: int = 1, **options: Any) -> tuple[Figure, list[Axes]]:
+def panels(columns: int, height_in: float, rows: int = 1, **options: Any) -> tuple[Plot, list[Axes]]:
+    """Return a figure, and its axes in reading order."""
     figure = blank(height_in)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
-def finish(figure: Figure, caption: str) -> Plot:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", dpi=150, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return Plot(caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())
+def finish(figure: Plot, name: str, caption: str) -> Plot:
+    """Return the figure, with the name of its file and its caption."""
+    figure.name, figure.caption = name, caption
+    return figure
 
 
 def as_screen(axes: Axes, unit: str) -> None:
-    """Equal scales, y down."""
+    """Give the axes equal scales, with y down."""
     axes.set(aspect="equal", xlabel=f"x, {unit}", ylabel=f"y, {unit}")
     axes.yaxis.set_inverted(True)
 
 
 def short(text: str, length: int = 28) -> str:
-    """A user's text, fit for a label."""
+    """Return a user's text in a form that is fit for a label."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= length else text[: length - 1] + "…"
 
@@ -118,11 +131,13 @@ def _validation(targets: pd.DataFrame, source: Source) -> Plot:
     as_screen(axes, "px")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return finish(
-        figure, f"Validation in {source.name}: targets that were not fitted, and the median raw gaze on each."
+        figure,
+        "validation",
+        f"Validation in {source.name}: targets that were not fitted, and the median raw gaze on each.",
     )
 
 
-def plot_recording(source: Source) -> Figure:
+def plot_recording(source: Source) -> Plot:
     """Return a figure of a whole recording's raw and filtered gaze over time, with its fixations."""
     with styled():
         return _traces(source, source.stored_events, source.samples["time"].iloc[0], math.inf)
@@ -133,10 +148,10 @@ def _gaze(source: Source, events: pd.DataFrame) -> Plot:
     starts_s = [block[0].start for block in source.recording.blocks().values() if block[0].kind == "validation"]
     first_s = starts_s[0] if starts_s else source.samples.loc[source.samples["raw_x"].notna(), "time"].iloc[0]
     caption = f"Up to {EXCERPT_S} s of gaze in {source.name}. Gaps are blinks, a covered eye or a lost face."
-    return finish(_traces(source, events, first_s, first_s + EXCERPT_S), caption)
+    return finish(_traces(source, events, first_s, first_s + EXCERPT_S), "gaze", caption)
 
 
-def _traces(source: Source, events: pd.DataFrame, first_s: float, last_s: float) -> Figure:
+def _traces(source: Source, events: pd.DataFrame, first_s: float, last_s: float) -> Plot:
     shown, zero_s = source.samples[source.samples["time"].between(first_s, last_s)], source.samples["time"].iloc[0]
     blocks = [block for block in source.recording.blocks().values() if block[0].kind == "validation"]
     targets = [target for block in blocks for target in block if target.stop < last_s]
@@ -170,41 +185,9 @@ def _blink_flag(source: Source, blinks: pd.DataFrame) -> Plot:
     name = "eye aspect ratio" if source.settings.blinks == "ear" else "eye openness"
     axes.set(xlabel="seconds into the recording", ylabel=name, ylim=(0, None))
     return finish(
-        figure, f"The tracker's blink flag (shaded) in {source.name}. It was raised {len(blinks)} times in all."
-    )
-
-
-def looks_figure(analysis: Results, model: str) -> Plot:
-    looks = analysis.kept("looks", model)
-    conditions = sorted(set(looks["condition"]))[:CONDITIONS]
-    roles = [
-        *(role for role in FIRST_ROLES if role in set(looks["role"])),
-        *sorted(set(looks["role"]) - {*FIRST_ROLES}),
-    ]
-    columns = min(len(conditions), 3)
-    rows = -(-len(conditions) // columns)
-    figure, grid = panels(columns, 0.4 + 2.7 * rows, rows, sharey=True)
-    lines = {}
-    for axes, condition in zip(grid, conditions, strict=False):
-        for role, colour in zip(roles[:ROLES], COLOURS, strict=False):
-            bins = looks[(looks["condition"] == condition) & (looks["role"] == role)].groupby("time_s")
-            curve = bins["proportion"].agg(["mean", "sem"]).assign(trials=bins["trials"].sum())
-            common = curve.index[curve["trials"] >= LEAST_TRIALS * curve["trials"].max()]
-            curve = curve.loc[common.min() : common.max()] if len(curve) else curve
-            (lines[role],) = axes.plot(curve.index, curve["mean"], color=colour, lw=1.4)
-            low, high = curve["mean"] - curve["sem"], curve["mean"] + curve["sem"]
-            axes.fill_between(curve.index, low, high, color=colour, alpha=0.2, lw=0)
-        axes.axvline(0, color=GREY, lw=0.7)
-        axes.set(title=short(condition), xlabel=f"seconds from {short(analysis.choices.onset or 'the start')}")
-    for axes in grid[len(conditions) :]:
-        axes.set_axis_off()
-    grid[0].set(ylabel="share of valid time", ylim=(-0.03, 1.03))
-    figure.legend(lines.values(), [f" {short(role)}" for role in lines], loc="outside upper right", ncols=ROLES)
-    cut = len(set(looks["condition"])) > CONDITIONS or len(roles) > ROLES
-    return finish(
         figure,
-        "Looks over time by condition, from raw gaze: the mean over participants, with its standard error. "
-        f"A curve covers the time that half of the trials reach.{' Only some conditions or roles are drawn.' * cut}",
+        "blink-flag",
+        f"The tracker's blink flag (shaded) in {source.name}. It was raised {len(blinks)} times in all.",
     )
 
 
@@ -224,7 +207,9 @@ def z_figure(z_scores: pd.DataFrame) -> Plot:
     axes.set_xticks(range(len(tasks)), [SCORES[task].label.split(",")[0].rstrip(" ²") for task in tasks])
     axes.set_ylabel("z (lower is better)")
     figure.legend(handles, [f" {short(model)}" for model in models], loc="outside upper right", ncols=len(models))
-    return finish(figure, "Models across tasks. Errors are log-transformed and shares negated before z-scoring.")
+    return finish(
+        figure, "models", "Models across tasks. Errors are log-transformed and shares negated before z-scoring."
+    )
 
 
 def battery_figures(analysis: Results, model: str) -> Iterator[Plot]:
@@ -259,6 +244,7 @@ def _fixation(analysis: Results, model: str) -> Plot:
     regions.set(xticks=range(len(REGIONS)), xticklabels=REGIONS, ylabel="accuracy, °")
     return finish(
         figure,
+        "fixation",
         "Fixation. Left: targets (+), mean gaze (blue; ellipses are one SD over participants) and one trial's "
         "samples (grey). Right: accuracy by the target's eccentricity, with a dot for each participant.",
     )
@@ -288,6 +274,7 @@ def _zones(analysis: Results, model: str) -> Plot:
     figure.colorbar(image, shrink=0.7)
     return finish(
         figure,
+        "zones",
         "Zones. Left: how often the median gaze fell in the zone that was shown, for each grid. "
         "Right: the 4×4 confusion matrix, as shares of each row; zones are numbered in reading order.",
     )
@@ -308,6 +295,7 @@ def _viewing(analysis: Results, model: str) -> Plot:
         axes.set_title(short(picture.name))
     return finish(
         figure,
+        "viewing",
         "Free viewing: the heatmap of all participants' fixations, and one participant's scanpath. The pictures are "
         "left out, as they may show faces; the folder heatmaps/ has each map over its picture.",
     )
@@ -332,6 +320,7 @@ def _pursuit(analysis: Results, model: str) -> Plot:
     _histograms(times, {label: ramps[name] for name, label in names.items()}, "ramps")
     return finish(
         figure,
+        "pursuit",
         "Pursuit. Left: one trial's gaze (blue) and the target (black). Middle: the error of direction in each ramp. "
         "Right: onsets and durations.",
     )
@@ -359,6 +348,7 @@ def _blinks(analysis: Results, model: str) -> Plot:
             )
     return finish(
         figure,
+        "cued-blinks",
         "Cued blinks. Left: one trial, with its beeps (dashed) and the blinks found by change points (shaded). "
         "Right: all latencies and durations.",
     )

@@ -1,8 +1,9 @@
 """What a report says in words: its verdict on data quality, and a methods paragraph after Dunn et al. 2023."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -10,10 +11,11 @@ import pandas as pd
 from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.groups import winsorized_mean
 from rtgaze.analysis.source import LIVE
-from rtgaze.analysis.study import Results
+from rtgaze.analysis.study import TRIAL_TABLES, Results
 from rtgaze.events.clustering import MEDIAN_S, RADIUS_OF_RMS, SHORTEST_S, WITHIN_S
 from rtgaze.offline.outputs import SMALLEST_RADIUS
 from rtgaze.procedures.setup import POOR_DEG, POOR_LOSS
+from rtgaze.report.experiment_figures import cell_names
 
 GOOD_DEG, GOOD_LOSS = 1.5, 0.1
 SCALE = (
@@ -35,6 +37,25 @@ DETECTORS = {
     "clustering": f"clusters of {1000 * SHORTEST_S:g} ms or more in a centred running median ({1000 * MEDIAN_S:g} ms), "
     f"linking samples within {1000 * WITHIN_S:g} ms and {RADIUS_OF_RMS:g} times the raw RMS noise over the root of the "
     f"median's sample count (at least {SMALLEST_RADIUS:.0%} of the screen's width)",
+}
+# How a sentence ends that begins with a number of recordings or trials.
+REASONS = {
+    "unreadable": "could not be read",
+    "duplicate": "duplicated another",
+    "low_rate": "had too low a sampling rate",
+    "no_face": "showed no face for too long",
+    "no_gaze": "had no usable calibration",
+    "no_trials": "had no usable trial",
+    "recording": "belonged to an excluded recording",
+    "by_hand": "had been marked for exclusion [say why]",
+    "filter": "did not pass the filter",
+    "no_areas": "had no areas of interest",
+    "unknown_area": "named an unknown area",
+    "no_onset": "lacked a marker",
+    "no_end": "had no end",
+    "no_time": "ended before the window began",
+    "error": "exceeded the limit on error",
+    "data_loss": "lacked too much gaze",
 }
 
 
@@ -70,8 +91,21 @@ def verdicts(analysis: Results) -> list[Verdict]:
     ]
 
 
+def summary(analysis: Results) -> list[str]:
+    """Return the lines that a terminal shows: the verdicts, the trials that were understood, and the notes."""
+    lines = list(map(str, verdicts(analysis)))
+    if len(conditions := analysis.kept("conditions", next(iter(analysis.examples)))):
+        names = cell_names(conditions, analysis.experiment.factors)
+        cells = [f"{name}: {count}" for name, count in zip(names, conditions["kept_trials"], strict=True)]
+        listed = f" ({'; '.join(cells[:12])}{'; …' * (len(cells) > 12)})" * (set(names) != {"all trials"})
+        lines.append(
+            f"Kept {conditions['kept_trials'].sum()} of {_count(conditions['trials'].sum(), 'trial')}{listed}."
+        )
+    return lines + analysis.notes
+
+
 def group_quality(analysis: Results, model: str) -> dict[str, float]:
-    """Over the kept recordings: the mean of each participant, then the winsorized mean. Losses are not clipped."""
+    """Return winsorized means over the participants of the kept recordings. Data loss is a plain mean."""
     measures = ["accuracy_deg", "accuracy_px", "rms_deg", "std_deg", "filtered_rms_deg", "rate_hz", "distance_cm"]
     people = analysis.kept("recordings", model).groupby("participant")[[*measures, "data_loss"]].mean()
     return {name: winsorized_mean(people[name]) for name in measures} | {"data_loss": people["data_loss"].mean()}
@@ -108,94 +142,196 @@ def _judge(analysis: Results, model: str) -> tuple[str, str]:
 
 
 def methods_paragraph(analysis: Results, model: str) -> str:
-    """Empty if no recording was kept."""
+    """Return a model's methods paragraph, with the counts of the tables. It is empty if no recording was kept."""
     used = analysis.kept("recordings", model)
     if used.empty:
         return ""
     quality = group_quality(analysis, model)
-    parts = [_apparatus(used, quality, model), _quality(used, quality), _processing(analysis, model)]
-    return " ".join(sentence for part in parts for sentence in part)
-
-
-def _apparatus(used: pd.DataFrame, quality: dict[str, float], model: str) -> list[str]:
     sentences = [
-        f"We analysed {_count(used['participant'].nunique(), 'participant')}, recorded with "
-        f"rtgaze {_each(used['rtgaze'])} "
-        f"(networks {_each(used['networks'])}), an appearance-based video eye tracker that works in visible light, "
-        f"and a webcam [make and model] ({_each(used['camera'])}) at {_span(used['rate_hz'], 1)} Hz.",
-        "It gave one gaze position for both eyes, each eye's closure, and the head's pose.",
-        "[Say whether the head was restrained, and how the room was lit.]",
-        describe_timing(used),
+        *_apparatus(used, model),
+        *_quality(used, quality),
+        describe_rules(analysis),
+        *_counts(analysis, model),
     ]
-    if (used["screen"] != "").any():
-        distance = "[distance]" if math.isnan(quality["distance_cm"]) else _span(used["distance_cm"], 0)
-        sentences.append(f"The screen ({_each(used['screen'])}) was viewed from {distance} cm.")
-    if not math.isnan(quality["data_loss"]):
-        targets = _span(used["calibration_targets"], 0) if used["calibration_targets"].count() else "[number of]"
-        when = "as it was recorded" if model == LIVE else "afterwards, from the stored frames"
-        sentences.append(
-            f"Gaze was mapped to the screen {when}, by {_each(used['mapping'].map(MAPPINGS))} that was fitted to "
-            f"{_span(used['calibrations'], 0)} calibration{'s' * int(used['calibrations'].max() != 1)} per recording "
-            f"({targets} fixation targets in all)."
-        )
-    return sentences
+    return " ".join([*sentences, *_measures(analysis, model), *_statistics(analysis, model)])
+
+
+def describe_rules(analysis: Results) -> str:
+    """Return the sentences that state the rules of exclusion."""
+    choices, tables = analysis.choices, analysis.tables
+    text = (
+        f"We excluded recordings that had fewer than {choices.min_rate:g} samples per second, or no face in more than "
+        f"{choices.max_missing:.0%} of their frames."
+    )
+    rules = [f"gaze was missing for more than {choices.max_missing:.0%} of the time analysed"]
+    if "trials" in tables and tables["trials"]["validation_error_deg"].notna().any():
+        rules.append(f"the validation that applied to them had an error above {choices.max_error_deg:g}°")
+    if choices.where:
+        rules.append(f"they did not pass the filter “{' and '.join(choices.where)}”")
+    return text + f" We excluded trials if {_listed(rules, 'or')}." * any(name in tables for name in TRIAL_TABLES)
+
+
+def describe_window(analysis: Results) -> str:
+    """Return the words that say which part of each trial was measured."""
+    choices = analysis.choices
+    onset = f"the marker “{choices.onset}”" if choices.onset else "the start of each trial"
+    if choices.window_ms:
+        return "from {:g} to {:g} ms after {}".format(*choices.window_ms, onset)
+    return f"from {onset} to {'the end of each trial' if choices.onset else 'its end'}"
 
 
 def describe_timing(used: pd.DataFrame) -> str:
     """Return the sentences on time stamps and the camera's delay, for rows of the `recordings` table."""
     corrected = used.dropna(subset="camera_delay_ms")
     if corrected.empty:
-        return "Samples carry the time of their frame's capture; the camera's own delay was not measured."
+        return "Each sample was timed at the capture of its frame, and the camera's own delay was not measured."
     rest = len(used) - len(corrected)
     return (
-        "Samples carry the time of their frame's capture, less the delay from a screen flip to that time "
+        "Each sample was timed at the capture of its frame, less the delay of the camera and the display "
         f"({_span(corrected['camera_delay_ms'], 0)} ms, ± {corrected['camera_delay_uncertainty_ms'].max():.0f} ms at "
-        "95% confidence), which was measured from the screen's light and includes the display's lag."
+        "95% confidence), which we measured from the screen's light."
     ) + f" In {rest} of the {len(used)} recordings it was neither measured nor subtracted." * (rest > 0)
+
+
+def _apparatus(used: pd.DataFrame, model: str) -> list[str]:
+    pictures = _each(used["camera"].str.extract(r"(\d+x\d+) px$")[0].str.replace("x", " × "))
+    sentences = [
+        f"We recorded gaze with rtgaze {_each(used['rtgaze'])} (networks: {_each(used['networks'])}), an "
+        "appearance-based eye tracker that estimates one gaze position for both eyes from video in visible light.",
+        f"The camera [make and model] gave {pictures} pixels at {_span(used['rate_hz'], 0)} Hz.",
+    ]
+    if len(screens := used.loc[used["screen"] != "", "screen"].unique()):
+        screen = re.sub(r"(?<=\d)x", " × ", screens[0]).replace(" px", " pixels")
+        screen = f"a screen ({screen})" if len(screens) == 1 else f"one of {len(screens)} different screens"
+        distance = _span(used["distance_cm"], 0) if used["distance_cm"].count() else "[distance]"
+        who = "Participants" if used["participant"].nunique() > 1 else "The participant"
+        sentences.append(f"{who} sat {distance} cm from {screen}.")
+    sentences += ["[Say whether the head was restrained, and how the room was lit.]", describe_timing(used)]
+    if len(used := used[used["data_loss"].notna()]):
+        targets = _span(used["calibration_targets"], 0) if used["calibration_targets"].count() else "[number of]"
+        times = {"1": "once", "2": "twice"}.get(count := _span(used["calibrations"], 0), f"{count} times")
+        when = "during the recording" if model == LIVE else "afterwards, from the stored video,"
+        sentences.append(
+            f"{'Each' if len(used) > 1 else 'The'} recording was calibrated {times}, on {targets} fixation targets"
+            f"{' in all' * (times != 'once')}. Gaze was mapped to the screen {when} by "
+            f"{_each(used['mapping'].map(MAPPINGS))}."
+        )
+    return sentences
 
 
 def _quality(used: pd.DataFrame, quality: dict[str, float]) -> list[str]:
     if math.isnan(quality["data_loss"]):
-        return ["Gaze was not calibrated."]
-    where = f"On targets that were not used for calibration ({_each(used['measured_by'])})"
+        return [
+            "Gaze was not calibrated, so we classified each sample only as a look to the left, to the right or away."
+        ]
+    where = f"In the {_each(used['measured_by'])}, on targets that the calibration had not seen, unfiltered gaze had"
+    mean = "a mean " if used["participant"].nunique() > 1 else "an "
     if not math.isnan(quality["accuracy_deg"]):
-        accuracy = (
-            f"{where}, raw gaze had an accuracy of {quality['accuracy_deg']:.2f}°, and a precision of "
-            f"{quality['rms_deg']:.2f}° RMS from sample to sample ({quality['filtered_rms_deg']:.2f}° after the "
-            f"Kalman filter) and {quality['std_deg']:.2f}° STD."
+        accuracy = f"{where} {mean}accuracy of {quality['accuracy_deg']:.2f}°"
+        if len(measured := used["accuracy_deg"].dropna()) > 1:
+            accuracy += (
+                f" (range {_span(measured, 2)}°{f', in {len(measured)} recordings' * (len(measured) < len(used))})"
+            )
+        accuracy += (
+            f". Its precision was {quality['rms_deg']:.2f}° as the root mean square from sample to sample, and "
+            f"{quality['std_deg']:.2f}° as a standard deviation."
+            if not math.isnan(quality["rms_deg"] + quality["std_deg"])
+            else "."
         )
     elif not math.isnan(quality["accuracy_px"]):
-        accuracy = f"{where}, raw gaze had an accuracy of {quality['accuracy_px']:.0f} pixels."
+        accuracy = f"{where} {mean}accuracy of {quality['accuracy_px']:.0f} pixels."
     else:
         accuracy = "Accuracy and precision were not measured."
-    return [accuracy, f"Data loss, counting blinks, hidden eyes and dropped frames, was {quality['data_loss']:.1%}."]
+    return [accuracy, f"Blinks, hidden eyes and dropped frames caused a data loss of {quality['data_loss']:.1%}."]
 
 
-def _processing(analysis: Results, model: str) -> list[str]:
-    sentences = ["Measures are from raw, unfiltered gaze, and missing samples were left out of them."]
-    if len(analysis.kept("scores", model)):
+def _counts(analysis: Results, model: str) -> list[str]:
+    """What was left out and why, and what remained."""
+
+    def codes_of(name: str) -> list[str]:
+        table = analysis.tables.get(name, pd.DataFrame(columns=["recording", "model", "exclusion_code", "start"]))
+        own = table[table["model"] == model]
+        # The battery's tables have several rows for some stimuli.
+        return (own if name in ("recordings", "trials") else own.drop_duplicates(["recording", "start"]))[
+            "exclusion_code"
+        ].tolist()
+
+    groups = {
+        "recording": codes_of("recordings") + ["unreadable"] * len(analysis.failures),
+        "trial": codes_of("trials"),
+        "battery stimulus": [code for name in TRIAL_TABLES if name != "trials" for code in codes_of(name)],
+    }
+    sentences = []
+    for noun, codes in groups.items():
+        if counts := Counter(filter(None, codes)).most_common():
+            reasons = _listed([f"{count:,} {REASONS[code]}" for code, count in counts], "and")
+            why = f": {reasons}" if len(counts) > 1 else f", which {REASONS[counts[0][0]]}"
+            sentences.append(f"Of the {_count(len(codes), noun)} we excluded {sum(map(bool, codes)):,}{why}.")
+    trials = analysis.kept("trials", model)
+    people = _count(analysis.kept("recordings", model)["participant"].nunique(), "participant")
+    remaining = (
+        f"{_count(len(trials), 'trial')} from {_count(trials['participant'].nunique(), 'participant')}"
+        if len(trials)
+        else people
+    )
+    if len(trials) and not remaining.endswith(f" {people}"):
+        remaining = f"{people}, and {_count(len(trials), 'trial')} from {trials['participant'].nunique()} of them"
+    return [
+        *sentences,
+        f"This left {remaining}." if sentences else f"Nothing was excluded, and we analysed {remaining}.",
+    ]
+
+
+def _measures(analysis: Results, model: str) -> list[str]:
+    choices, sentences = analysis.choices, []
+    if has_battery := len(analysis.kept("scores", model)) > 0:
         sentences.append(
-            "Tasks and their measures followed Saxena, Fink and Lange (2023), with means winsorized by 10% at each "
-            "end, over targets, then trials, then participants."
+            "The tasks and their measures followed Saxena, Fink and Lange (2023). They used unfiltered gaze, and means "
+            "were winsorized by 10% at each end, over targets, then trials, then participants."
         )
     if len(analysis.kept("area_measures", model)):
-        onset = f"the marker '{analysis.choices.onset}'" if analysis.choices.onset else "each trial's start"
-        binned = f", and summed in bins of {analysis.choices.bin_ms:g} ms as a share of the time with valid gaze"
-        sentences.append(f"Looks were measured from {onset}{binned * (len(analysis.kept('looks', model)) > 0)}.")
-    sentences += describe_detectors(
-        analysis.kept("recordings", model)["events"], len(analysis.kept("viewing", model)) > 0
+        outside = "counted as missing" if choices.outside_is_lost else "counted as valid"
+        binned = f", both overall and in bins of {choices.bin_ms:g} ms" * (len(analysis.kept("looks", model)) > 0)
+        sentences.append(
+            f"We measured looks {describe_window(analysis)}, as the share of the time with valid, unfiltered gaze that "
+            f"fell in each area of interest{binned}. Looks outside all areas {outside}."
+        )
+    subject = "Outside the battery, fixations" if has_battery else "Fixations"
+    calibrated = analysis.kept("recordings", model).dropna(subset="data_loss")
+    return sentences + [f"{subject} were detected with {DETECTORS[name]}." for name in calibrated["events"].unique()]
+
+
+def _statistics(analysis: Results, model: str) -> list[str]:
+    if not len(comparisons := analysis.kept("comparisons", model)):
+        return []
+    kinds = {"within": "paired t tests", "between": "Welch's t tests"}
+    made = (
+        "one pair of time courses with a"
+        if len(comparisons) == 1
+        else f"{len(comparisons)} pairs of time courses, each with a"
     )
-    excluded = analysis.kept("exclusions", model).get("table", pd.Series(dtype=str))
-    whole = int((excluded == "recordings").sum())
-    sentences.append(
-        f"{analysis.choices.rules} In all we left out {_count(whole, 'recording')} and "
-        f"{len(excluded) - whole} of the others' trials and stimuli."
-    )
+    sentences = [
+        f"We compared {made} cluster-based permutation test over participants (Maris and Oostenveld, 2007), from "
+        f"{1000 * comparisons['from_s'].iloc[0]:.0f} to {1000 * comparisons['to_s'].iloc[0]:.0f} ms.",
+        f"Clusters were runs of bins in which {_each(comparisons['design'].map(kinds))} gave a two-sided p below .05, "
+        f"and their summed t was tested against up to {analysis.choices.permutations:,} permutations"
+        f"{', without correction for the number of comparisons' * (len(comparisons) > 1)}.",
+    ]
+    if comparisons["first_difference_s"].notna().any():
+        sentences.append(
+            "Where curves differed, we took the start of the first 200 ms of such bins as the first detectable "
+            f"difference, with a 95% interval from {analysis.choices.permutations:,} bootstrap samples of the "
+            "participants."
+        )
     return sentences
 
 
 def _each(values: pd.Series) -> str:
-    return " or ".join(value for value in values.dropna().unique() if value)
+    return _listed([value for value in values.dropna().unique() if value], "or")
+
+
+def _listed(items: Sequence[str], word: str) -> str:
+    return f"{', '.join(items[:-1])}{',' * (len(items) > 2)} {word} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def _span(values: pd.Series, decimals: int) -> str:
@@ -203,9 +339,4 @@ def _span(values: pd.Series, decimals: int) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def describe_detectors(names: Iterable[str], battery: bool) -> list[str]:
-    subject = "Fixations and saccades" + ", other than the battery's," * battery
-    return [f"{subject} came from {DETECTORS[name]}." for name in dict.fromkeys(names)]
+    return f"{number:,} {noun if number == 1 else f'{noun}s'.replace('stimuluss', 'stimuli')}"

@@ -1,20 +1,27 @@
 """The report's page: from an analysis to one HTML text that needs no other file."""
 
+import base64
 import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import rtgaze
+from rtgaze.analysis.areas import ROLES, ordered_roles
 from rtgaze.analysis.battery import SCORES
+from rtgaze.analysis.experiment import TIMES
 from rtgaze.analysis.looks import SIDES
 from rtgaze.analysis.study import Results
-from rtgaze.report.figures import Plot, battery_figures, looks_figure, recording_figures, styled, z_figure
-from rtgaze.report.methods import SCALE, methods_paragraph, recording_grade, verdicts
+from rtgaze.report.experiment_figures import cell_names, p_text
+from rtgaze.report.methods import SCALE, describe_rules, describe_window, methods_paragraph, recording_grade, verdicts
 
 MAX_ROWS = 300  # of a table in the page
+MAX_STIMULI = 4  # in the page, as each may hold megabytes of pictures
+LISTED = 8
 MIXED_DELAYS = "The camera's delay was subtracted in some recordings only. Latencies in the others are longer by it."
 Columns = Mapping[str, tuple[str, str]]  # a column's heading and format
 RECORDINGS: Columns = {
@@ -34,19 +41,36 @@ EXCLUSIONS: Columns = {
     "recording": ("Recording", "{}"),
     "model": ("Model", "{}"),
     "table": ("Table", "{}"),
-    "trial": ("Trial", "{}"),
+    "trial": ("Trials", "{}"),
     "reason": ("Reason", "{}"),
 }
+CONDITIONS: Columns = {
+    "cell": ("Condition", "{}"),
+    "trials": ("Trials", "{}"),
+    "kept_trials": ("Kept", "{}"),
+    "participants": ("Participants with one", "{}"),
+    "median_length_s": ("Median length, s", "{:.2f}"),
+}
 AREAS: Columns = {
-    "condition": ("Condition", "{}"),
+    "cell": ("Condition", "{}"),
     "role": ("Role", "{}"),
+    "areas": ("Areas", "{:.3g}"),
     "participants": ("Participants", "{}"),
     "trials": ("Trials", "{:.0f}"),
+    "mean": ("Share of valid time", "{:.1%}"),
+    "interval": ("95% interval", "{}"),
     "dwell_s": ("Dwell time, s", "{:.2f}"),
-    "dwell_share": ("Share of valid time", "{:.0%}"),
     "fixations": ("Fixations", "{:.1f}"),
     "first_fixation_s": ("First fixation, s", "{:.3f}"),
     "fixated": ("Trials with one", "{:.0f}"),
+}
+COMPARISONS: Columns = {
+    "pair": ("Compared", "{}"),
+    "role": ("Looks at", "{}"),
+    "within": ("In", "{}"),
+    "people": ("Participants", "{}"),
+    "clusters": ("Clusters: time, summed t and p", "{}"),
+    "first": ("First detectable difference, with its 95% interval", "{}"),
 }
 LOOKS_BY_SIDE: Columns = {
     "participant": ("Participant", "{}"),
@@ -78,33 +102,44 @@ FOOTNOTES = {
 }
 
 
+class Picture(NamedTuple):
+    """A figure as the page shows it."""
+
+    caption: str
+    svg: bytes
+
+    @property
+    def uri(self) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+
 @dataclass
 class Section:
+    """A heading of the page, with what stands under it."""
+
     title: str
     text: str = ""
     tables: list[pd.DataFrame] = field(default_factory=list)
     footnotes: list[str] = field(default_factory=list)
-    plots: list[Plot] = field(default_factory=list)
+    plots: list[Picture] = field(default_factory=list)
 
 
-def render_page(analysis: Results, files: list[str]) -> str:
-    """`files` are those that are written beside it."""
+def render_page(analysis: Results, figures: dict[str, dict[str, Picture]], files: list[str]) -> str:
+    """Return the page, with the `figures` by model and name, and a list of the `files` that lie beside it."""
     environment = Environment(loader=PackageLoader("rtgaze.report", "."), autoescape=True, undefined=StrictUndefined)
-    with styled():
-        sections = list(_sections(analysis))
     return environment.get_template("report.html.j2").render(
         subject=next(iter(analysis.folders)) if len(analysis.folders) == 1 else f"{len(analysis.folders)} recordings",
         verdicts=verdicts(analysis),
         notes=analysis.notes,
         scale=SCALE,
-        sections=sections,
+        sections=list(_sections(analysis, figures)),
         max_rows=MAX_ROWS,
         files=files,
         version=rtgaze.__version__,
     )
 
 
-def _sections(analysis: Results) -> Iterator[Section]:
+def _sections(analysis: Results, figures: dict[str, dict[str, Picture]]) -> Iterator[Section]:
     tables, recordings = analysis.tables, analysis.tables["recordings"]
     grades = [recording_grade(row) for row in recordings.itertuples()]
     delays = [
@@ -113,13 +148,19 @@ def _sections(analysis: Results) -> Iterator[Section]:
     ]
     listed = recordings.assign(grade=grades, delay=delays, minutes=recordings["duration_s"] / 60)
     mixed = recordings["camera_delay_ms"].isna().nunique() > 1
+    if quality := [own.pop("quality") for own in figures.values() if "quality" in own]:
+        yield Section("Quality at a glance", plots=quality)
+    compared = [own.pop("models") for own in figures.values() if "models" in own]
+    suffixes = {model: f" ({model})" * (len(figures) > 1) for model in figures}
+    for model, own in figures.items():
+        yield from _experiment_sections(analysis, model, own, suffixes[model])
     yield Section("Recordings", MIXED_DELAYS * mixed, [_texts(listed, RECORDINGS)])
-    excluded = [_texts(tables["exclusions"], EXCLUSIONS)] if "exclusions" in tables else []
-    yield Section("Exclusions", "None. " * (not excluded) + analysis.choices.rules, excluded)
+    excluded = [_texts(_by_reason(tables["exclusions"]), EXCLUSIONS)] if "exclusions" in tables else []
+    yield Section("Exclusions", "None. " * (not excluded) + describe_rules(analysis), excluded)
     if "summary" in tables:
         yield _paper(analysis)
-    for model in analysis.examples:
-        yield from _model_sections(analysis, model, f" ({model})" * (len(analysis.examples) > 1))
+    for model, own in figures.items():
+        yield from _model_sections(analysis, model, own, suffixes[model])
     if "anova" in tables:
         labels = {name: measure.label.rstrip(" ¹²") for name, measure in SCORES.items()} | {"z": "All tasks, z-scored"}
         anova, pairs = (tables[n].assign(measure=tables[n]["measure"].map(labels)) for n in ("anova", "paired_tests"))
@@ -128,8 +169,17 @@ def _sections(analysis: Results) -> Iterator[Section]:
             "Repeated-measures ANOVA, not corrected for sphericity, and paired t tests, over the participants who "
             "have every model.",
             [_texts(anova, ANOVA), _texts(pairs, PAIRS)],
-            plots=[z_figure(tables["z_scores"])] if "z_scores" in tables else [],
+            plots=compared,
         )
+
+
+def _by_reason(exclusions: pd.DataFrame) -> pd.DataFrame:
+    """One row for all the trials of a recording that share a reason."""
+    groups = exclusions.fillna("").astype(str).groupby(["recording", "model", "table", "reason"], sort=False)["trial"]
+    listed = groups.agg(
+        lambda names: ", ".join(names[:LISTED]) + f", and {len(names) - LISTED} more" * (len(names) > LISTED)
+    )
+    return listed.reset_index()
 
 
 def _paper(analysis: Results) -> Section:
@@ -144,20 +194,104 @@ def _paper(analysis: Results) -> Section:
     )
 
 
-def _model_sections(analysis: Results, model: str, suffix: str) -> Iterator[Section]:
-    if len(means := analysis.kept("area_means", model)):
-        by_role = means.groupby(["condition", "role"])
-        counts = by_role[["trials", "fixated"]].sum().assign(participants=by_role.size())
-        summary = by_role[["dwell_s", "dwell_share", "fixations", "first_fixation_s"]].mean().join(counts)
+def _experiment_sections(analysis: Results, model: str, figures: dict[str, Picture], suffix: str) -> Iterator[Section]:
+    """The sections on the user's own trials. The figures that they show are taken out of `figures`."""
+
+    def take(*starts: str) -> list[Picture]:
+        return [figures.pop(name) for name in list(figures) if name.startswith(starts)]
+
+    factors = analysis.experiment.factors
+    if len(conditions := analysis.kept("conditions", model)):
+        yield Section(
+            f"Trials as they were understood{suffix}",
+            "Check that these are the conditions, variables and events that your markers were meant to give.",
+            [
+                _texts(conditions.assign(cell=cell_names(conditions, factors)), CONDITIONS),
+                *_understood(analysis, model),
+            ],
+        )
+    if len(means := analysis.kept("window_means", model)):
+        by_role = analysis.kept("area_means", model).groupby(keys := [*factors, "role"])
+        means = means.join(by_role[["dwell_s", "fixations", "first_fixation_s"]].mean(), on=keys)
+        means = means.join(by_role[["trials", "fixated"]].sum(), on=keys).assign(cell=cell_names(means, factors))
+        ends = means[["ci_low", "ci_high"]].clip(0, 1).to_numpy()
+        means["interval"] = ["" if math.isnan(low) else f"{low:.1%}\xa0to\xa0{high:.1%}" for low, high in ends]
+        means = means.assign(order=means["role"].map(ordered_roles(means["role"]).index)).sort_values(["cell", "order"])
+        means["cell"] = means["cell"].mask(means["cell"].duplicated(), " ")
         yield Section(
             f"Areas of interest{suffix}",
-            "Means over participants, from raw gaze. The first fixation's latency is over the trials that had one.",
-            [_texts(summary.reset_index(), AREAS)],
-            plots=[looks_figure(analysis, model)] if len(analysis.kept("looks", model)) else [],
+            f"Means over participants of raw gaze, {describe_window(analysis)}. The table counts a role's areas "
+            "together. The first fixation's latency leaves out trials in which gaze was there already at the onset.",
+            [_texts(means, AREAS)],
+            plots=take("time-course", "window-means"),
         )
+    if len(comparisons := analysis.kept("comparisons", model)):
+        yield Section(
+            f"Comparisons over time{suffix}",
+            "A cluster permutation test says whether two curves differ, and not when an effect begins or ends.",
+            [_texts(_comparisons(comparisons, analysis.kept("clusters", model)), COMPARISONS)],
+            [
+                "Each p is corrected for the time bins, and not for the number of comparisons. A positive t means more "
+                "looks for the first of the pair. The first detectable difference is given where a cluster has "
+                "p < .05. It comes later than a gradual effect begins."
+            ],
+            take("comparisons"),
+        )
+    if stimuli := take("stimulus"):
+        more = f"The folder figures/ has {len(stimuli) - MAX_STIMULI} more." * (len(stimuli) > MAX_STIMULI)
+        yield Section(f"Stimuli{suffix}", more, plots=stimuli[:MAX_STIMULI])
+
+
+def _understood(analysis: Results, model: str) -> list[pd.DataFrame]:
+    """The values of each variable, the count of each event, and the first trials of one recording."""
+    trials = analysis.tables["trials"][analysis.tables["trials"]["model"] == model]
+    variables, rows = trials.columns[trials.columns.get_loc("condition") : trials.columns.get_loc(TIMES[0])], []
+    for name in variables:
+        if len(values := trials.loc[trials[name].notna() & (trials[name] != ""), name]):
+            levels = [f"{level:g}" if isinstance(level, float) else level for level in sorted(values.unique())]
+            more = f"; and {len(levels) - LISTED} more" * (len(levels) > LISTED)
+            rows.append((name, "variable", len(values), "; ".join(levels[:LISTED]) + more))
+    events = sum((analysis.experiment.events[name] for name in trials["recording"].unique()), Counter[str]())
+    rows += [(event, "event", count, "") for event, count in events.most_common(2 * LISTED)]
+    first = trials[trials["recording"] == trials["recording"].iloc[0]].head(LISTED)
+    first = first.assign(cell=cell_names(first, analysis.experiment.factors), length_s=first["stop"] - first["start"])
+    columns = {"trial": ("First trials", "{}"), "cell": ("Condition", "{}")}
+    columns |= {role: (role.capitalize(), "{}") for role in ROLES if role in first}
+    columns |= {
+        "length_s": ("Length, s", "{:.2f}"),
+        "onset": ("Onset after, s", "{:.2f}"),
+        "excluded": ("Excluded", "{}"),
+    }
+    listed = pd.DataFrame(rows, columns=["Name", "Kind", "Trials with it", "Values"])
+    return [listed] * bool(rows) + [_texts(first.assign(onset=first["onset"] - first["start"]), columns)]
+
+
+def _comparisons(comparisons: pd.DataFrame, clusters: pd.DataFrame) -> pd.DataFrame:
+    def ms(time_s: float) -> str:
+        return "unbounded" if math.isnan(time_s) else f"{1000 * time_s:.0f}"
+
+    found = defaultdict(list)
+    for row in clusters.itertuples():
+        found[row.comparison].append(
+            f"{ms(row.start_s)} to {ms(row.stop_s)} ms, {row.summed_t:.1f}, {p_text(row.p)}".replace(" ", "\xa0")
+        )
+    rows = [
+        {
+            "pair": f"{row.a} vs {row.b}",
+            "people": f"{row.participants}, {row.design}",
+            "clusters": "; ".join(found[row.comparison]) or "none",
+            "first": f"{ms(row.first_difference_s)} ms ({ms(row.ci_low_s)} to {ms(row.ci_high_s)})"
+            * pd.notna(row.first_difference_s),
+        }
+        for row in comparisons.itertuples()
+    ]
+    return comparisons.join(pd.DataFrame(rows, comparisons.index))
+
+
+def _model_sections(analysis: Results, model: str, figures: dict[str, Picture], suffix: str) -> Iterator[Section]:
     if len(totals := analysis.kept("uncalibrated_totals", model)):
-        conditions = totals.reindex(columns=["condition"])["condition"].astype(object).fillna("")
-        by_condition = totals.groupby(["participant", conditions])
+        factors = totals.reindex(columns=analysis.experiment.factors or ["condition"]).astype(object).fillna("")
+        by_condition = totals.groupby(["participant", cell_names(factors, factors.columns).rename("condition")])
         yield Section(
             f"Left, right and away: uncalibrated{suffix}",
             "Seconds in all, from gaze that was not calibrated. Sides are the participant's own, and the camera is "
@@ -165,10 +299,11 @@ def _model_sections(analysis: Results, model: str, suffix: str) -> Iterator[Sect
             "middle or the edges are often misjudged. This has not been tested on children.",
             [_texts(by_condition[[f"{side}_s" for side in SIDES]].sum().reset_index(), LOOKS_BY_SIDE)],
         )
-    if plots := list(battery_figures(analysis, model)):
-        yield Section(f"Tasks{suffix}", plots=plots)
-    if plots := list(recording_figures(analysis, model)):
-        yield Section(f"Validation, gaze and blinks{suffix}", plots=plots)
+    traces = [figures.pop(name) for name in ("validation", "gaze", "blink-flag") if name in figures]
+    if figures:
+        yield Section(f"Tasks{suffix}", plots=list(figures.values()))
+    if traces:
+        yield Section(f"Validation, gaze and blinks{suffix}", plots=traces)
     if paragraph := methods_paragraph(analysis, model):
         hint = "After the reporting guideline of Dunn et al. 2023. Square brackets hold what only you can know."
         yield Section(f"Methods{suffix}", paragraph, footnotes=[hint])
@@ -182,7 +317,7 @@ def _texts(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
 
 
 def beside_the_paper(summary: pd.DataFrame, saliency: pd.DataFrame | None) -> pd.DataFrame:
-    """A table of texts: each model's mean with its quartiles, and the published values."""
+    """Return a table of texts: each model's mean with its quartiles, and the published values."""
     people = summary.groupby("model", sort=False)["n"].max()
     cells = {
         (row.measure, row.model): _cell(row.measure, row.mean, *(row.q1, row.q3) * (row.n > 1))

@@ -1,6 +1,5 @@
 """A video of gaze over the stimuli, in real time. It holds nothing of the camera's picture."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
@@ -11,10 +10,11 @@ import av
 import cv2
 import numpy as np
 
-from rtgaze.analysis.areas import Area, AreaTable
+from rtgaze.analysis.areas import Area
 from rtgaze.analysis.battery import picture_path, read_battery_log
+from rtgaze.analysis.experiment import Experiment
 from rtgaze.analysis.source import Source
-from rtgaze.analysis.trials import Trial, find_trials
+from rtgaze.analysis.trials import Trial
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Box
 from rtgaze.procedures.battery import stimuli
@@ -39,9 +39,9 @@ def frame_times(source: Source) -> list[float]:
     return np.arange(calibrated_s.iloc[0], calibrated_s.iloc[-1] + 1e-6, 1 / RATE_HZ).tolist()
 
 
-def write_replay(source: Source, areas: AreaTable | None, path: Path, times_s: Iterable[float]) -> None:
+def write_replay(source: Source, experiment: Experiment | None, path: Path, times_s: Iterable[float]) -> None:
     """Write an MP4 file with one frame for each of `times_s`, of gaze over the stimuli or the areas."""
-    stimuli, screen = Stimuli(source, areas), source.screen
+    stimuli, screen = Stimuli(source, experiment), source.screen
     stage, scale = stimuli.stage, HEIGHT_PX / screen.height_px
     blank = np.full((HEIGHT_PX, 2 * round(scale * screen.width_px / 2), 3), stage.background, np.uint8)
     rows = source.samples[["time", "x", "y", "raw_x", "raw_y", "blink"]].to_numpy()
@@ -121,12 +121,12 @@ class Shown(NamedTuple):
 class Stimuli:
     """What was on the screen at any time of a recording, as far as its targets, markers and areas tell."""
 
-    def __init__(self, source: Source, areas: AreaTable | None) -> None:
+    def __init__(self, source: Source, experiment: Experiment | None) -> None:
         self.stage, self._source = Stage(source.screen), source
         self._pixels = lru_cache(32)(partial(read_pixels, height_px=PICTURE_HEIGHT_PX))
         self._layers = [
             sorted(layer, key=lambda shown: shown.start)
-            for layer in (self._trials(areas), self._battery(), self._targets())
+            for layer in (self._trials(experiment) if experiment else (), self._battery(), self._targets())
         ]
 
     def at(self, time_s: float) -> tuple[str, list[Shape]]:
@@ -174,9 +174,9 @@ class Stimuli:
             return stimuli.rangoli(stage, frame)
         return stimuli.cross(stage, place) if row.task == "cross" else []
 
-    def _trials(self, table: AreaTable | None) -> Iterator[Shown]:
-        trials = find_trials(self._source.markers, self._source.samples["time"].iloc[-1])
-        areas = table.for_trials(trials, self.stage.screen) if table else [[] for _ in trials]
+    def _trials(self, experiment: Experiment) -> Iterator[Shown]:
+        trials, table = experiment.trials(self._source), experiment.areas
+        areas = table.for_trials(trials, self.stage.screen, pictures=True) if table else [[] for _ in trials]
         for trial, own in zip(trials, areas, strict=True):
             caption = f"trial {trial.name} {trial.variables.get('condition', '')}"
             draw = partial(self._areas, trial, own, table.folder if table else Path())
@@ -184,18 +184,23 @@ class Stimuli:
 
     def _areas(self, trial: Trial, areas: list[Area], folder: Path, since_s: float) -> list[Shape]:
         stage, shapes = self.stage, list[Shape]()
-        for area in areas:
+        for area in sorted(areas, key=lambda area: area.shape != "picture"):
+            if not area.shown(time_s := np.array([trial.start + since_s - trial.onset(area.since)]))[0]:
+                continue
+            box = Box(*area.boxes(time_s)[0].tolist())
             if area.picture:
-                name = re.sub(r"\{(.+?)\}", lambda key: trial.variables.get(key[1].casefold(), key[0]), area.picture)
-                shapes += self._picture(folder / name, area.box)
-            corners = [(x, y) for x, y in area.outline().tolist()]
-            colour = stage.good if area.role == "target" else stage.faint(0.5)
-            shapes += [Line(corners[n - 1], corners[n], colour, 0.3 * stage.unit_px) for n in range(len(corners))]
-            above = area.box.x, area.box.top_left[1] - 2 * stage.unit_px
-            shapes.append(Text(above, area.role, 2.5 * stage.unit_px, colour, area.box.width))
+                shapes += self._picture(folder / area.picture_in(trial), box, area)
+            if area.shape != "picture":
+                corners = [(x, y) for x, y in box.point(area.box.share(area.outline())).tolist()]
+                colour = stage.good if area.role == "target" else stage.faint(0.5)
+                shapes += [Line(corners[n - 1], corners[n], colour, 0.3 * stage.unit_px) for n in range(len(corners))]
+                above = box.x, box.top_left[1] - 2 * stage.unit_px
+                shapes.append(Text(above, area.role, 2.5 * stage.unit_px, colour, box.width))
         return shapes
 
-    def _picture(self, path: Path, box: Box) -> list[Shape]:
+    def _picture(self, path: Path, box: Box, area: Area | None = None) -> list[Shape]:
         if not path.is_file():
             raise RtgazeError(f"The replay needs the picture {path}, which is missing. Put it there.")
-        return [Image((box.x, box.y), (box.width, box.height), self._pixels(path))]
+        pixels = self._pixels(path)
+        box = area.picture_box(pixels.width, pixels.height, box) if area else box
+        return [Image((box.x, box.y), (box.width, box.height), pixels)]

@@ -89,7 +89,7 @@ def test_a_spreadsheets_file_gives_the_same_areas(areas_of):
         ("a,circle,9,9,50,,inch", "unit 'inch'"),
         ("a,polygon,9,9,,0 0; 10 10; 20 20,", "three or more corners"),
         ("a,polygon,9,9,,,", "three or more corners"),
-        ("a,circle,9,9,50,,\nA,circle,500,9,50,,", "line 3: trial 1 already has an area"),
+        ("a,circle,99,99,50,,\nA,circle,500,99,50,,", "line 3: trial 1 already has an area"),
         ("a,circle,1,1,2,,deg", "no screen geometry"),
     ],
 )

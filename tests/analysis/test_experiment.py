@@ -105,7 +105,7 @@ def test_every_exclusion_is_listed_and_stays_out_of_the_curves(tmp_path, design)
     assert tables["exclusions"]["reason"].tolist()[1:] == [
         "10.0 samples a second, under 14",
         "no face in 50% of the frames, over 30%",
-        "83% of the samples missing, over 30%",
+        "82% of the samples missing, over 30%",
         "no marker 'word'",
         "target=middle names no area",
     ]
@@ -123,9 +123,11 @@ def test_every_exclusion_is_listed_and_stays_out_of_the_curves(tmp_path, design)
     ]
 
 
-def test_the_sessions_of_one_participant_are_pooled(tmp_path, design):
+def test_two_recordings_of_one_session_are_pooled(tmp_path, design):
     truth, markers = four_pictures(2)
-    folders = [write_recording(tmp_path / name / "rec", noisy_samples(truth, 5), markers, "p1") for name in "ab"]
+    folders = [
+        write_recording(tmp_path / name / "rec", noisy_samples(truth, 5, ord(name)), markers, "p1") for name in "ab"
+    ]
     tables = analyze(folders, **design).tables
     assert tables["recordings"]["recording"].tolist() == ["a/rec", "b/rec"]
     assert set(tables["looks"]["trials"]) == {2}

@@ -32,7 +32,7 @@ def test_the_usual_spellings_cut_the_same_trial(texts):
 def test_markers_outside_a_trial_and_the_trackers_own_belong_to_none():
     first, second = trials_of("word", "trial", '{"why": "a x=1"}', "trial_end", "word b=2", "trials over", "trial")
     assert (first.name, first.variables, math.isnan(first.onset("word"))) == ("1", {}, True)
-    assert (second.name, second.start, second.stop) == ("2", 6, 99)
+    assert (second.name, second.start, second.stop) == ("2", 6, 8)  # as long as the first
 
 
 @given(st.text(st.characters(exclude_characters='"', exclude_categories=["Cs"])))
@@ -42,9 +42,9 @@ def test_any_value_survives_a_marker(value):
 
 def test_a_late_marker_neither_ends_the_next_trial_nor_starts_another():
     texts = ["trial 1", "trial 2", "trial 1 end correct=1", "trial 2 end", "trial 2 rating value=5", "trial 2"]
-    trials = find_trials(pd.DataFrame({"time": range(6), "text": texts}), 9)
+    trials = find_trials(pd.DataFrame({"time": range(6), "text": texts}), 7)
     assert [(t.name, t.start, t.stop, t.variables) for t in trials] == [
         ("1", 0, 1, {"correct": "1"}),
         ("2", 1, 3, {"value": "5"}),
-        ("2", 5, 9, {}),
+        ("2", 5, 7, {}),
     ]

@@ -184,7 +184,7 @@ def test_without_a_calibration_the_analysis_gives_sides_and_says_uncalibrated(cl
     )
     done = clips.run("import", clip, tmp_path / "out", "--markers", tmp_path / "markers.csv")
     assert (done.returncode, done.stderr) == (0, "")
-    analysis = analyze([tmp_path / "out"])
+    analysis = analyze([tmp_path / "out"], max_missing=0.9)  # a blink fills much of so short a trial
     totals = analysis.tables["uncalibrated_totals"]
     assert ((totals["right_s"] > 2 * totals["left_s"]).tolist(), "exclusions" in analysis.tables) == (
         [True, False],

@@ -67,5 +67,7 @@ def test_the_command_replays_an_experiment_in_real_time_over_its_pictures(tmp_pa
     assert len(images) == pytest.approx(4 * 30, abs=2)
     assert middle_px(images[5], (255, 0, 0)) is None
     assert middle_px(images[20], (255, 0, 0)) == pytest.approx(PLACES_PX["top_left"], abs=5)
+    red = np.argwhere(np.abs(images[20].astype(int) - (255, 0, 0)).max(axis=2) < 45)
+    assert np.ptp(red, axis=0) == pytest.approx([100, 100], abs=8)  # it stays square in a wider area
     centre = np.s_[240:325, 440:520]
     assert [middle_px(images[number][centre], RING) is None for number in (25, 40, 48)] == [False, True, False]

@@ -55,7 +55,8 @@ def test_the_page_stands_alone_in_a_browser(study, tmp_path):
         overflow = page.evaluate("document.documentElement.scrollWidth > innerWidth")
     assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
     assert (messages, overflow, title) == ([], False, "rtgaze report: 5 recordings")
-    assert len(widths) == 2 * (5 + 2) + 2  # each model's tasks, gaze and blinks; the looks; the models compared
+    # Each model has its quality, tasks, gaze and blinks. One has two time courses, means and stimuli too.
+    assert len(widths) == len(list(study.glob("figures/*.svg"))) > 2 * (1 + 5 + 2) + 4
     assert min(widths) > 500
     assert opening.startswith("Data quality (good): good")
     for expected in (

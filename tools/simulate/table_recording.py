@@ -6,21 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rtgaze.capture.source import SourceInfo
 from rtgaze.core.check import Check
 from rtgaze.core.files import checksums
 from rtgaze.core.sample import Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Settings
+from rtgaze.demo.study import write_tables
 from rtgaze.offline.outputs import find_events
 from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.recording.layout import FrameRow, Labels, Manifest, MarkerRow, Summary, TargetRow
-from rtgaze.recording.tables import TableWriter
+from rtgaze.recording.layout import Labels, MarkerRow, TargetRow
 
 SCREEN = Screen(1920, 1080, 53, 30, 60)
-CAMERA = SourceInfo(kind="file", name="none", width_px=640, height_px=480, fps=30, codec="none", timestamps="file")
 PLACES_PX = {"top_left": (528, 270), "top_right": (1392, 270), "bottom_left": (528, 810), "bottom_right": (1392, 810)}
 AREAS_CSV = """area,shape,x,y,width,height,units
 top_left,rectangle,-0.4,0.25,0.5,0.35,height
@@ -51,30 +49,14 @@ def write_recording(
     participant: str | None = None,
     screen: Screen | None = SCREEN,
     checks: Iterable[Check] = (),
+    session: str | None = None,
+    targets: Iterable[TargetRow] = (),
 ) -> Path:
-    folder.mkdir(parents=True)
-    manifest = Manifest(
-        labels=Labels(participant=participant),
-        screen=screen,
-        camera=CAMERA,
-        video="none",
-        settings=Settings(),
-        model="none",
-        model_hashes={},
-        summary=Summary(frames=len(samples), dropped=0, delivered_fps=None, fault=None, checksums={}),
-    )
-    (folder / layout.MANIFEST).write_text(manifest.model_dump_json(), encoding="utf-8")
-    (folder / layout.CHECKS).write_text("".join(f"{c.model_dump_json()}\n" for c in checks), encoding="utf-8")
+    rows = [(time_s, "rtgaze", text) for time_s, text in markers]
+    tables = {layout.SAMPLES: samples, layout.MARKERS: pd.DataFrame(rows, columns=MarkerRow._fields)}
+    tables[layout.TARGETS] = pd.DataFrame(targets, columns=TargetRow._fields)
+    write_tables(folder, tables, Labels(participant=participant, session=session), screen, checks)
     _write_tracked(folder, folder, samples)
-    for name, columns, rows in (
-        (layout.FRAMES, FrameRow._fields, []),
-        (layout.TARGETS, TargetRow._fields, []),
-        (layout.MARKERS, MarkerRow._fields, [(time_s, "rtgaze", text) for time_s, text in markers]),
-    ):
-        table = TableWriter(folder / name, columns, flush_rows=False)
-        for row in rows:
-            table.write(row)
-        table.close()
     return folder
 
 

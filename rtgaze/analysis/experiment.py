@@ -1,0 +1,372 @@
+"""A user's own experiment: each recording's trials and looks, and then the study's tables and comparisons.
+
+Gaze is raw, so that no filter delays it.
+"""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rtgaze.analysis.areas import ROLES, Area, AreaTable, ordered_roles, unplaced_roles
+from rtgaze.analysis.choices import (
+    EXCLUSION_COLUMNS,
+    TABLES,
+    Behaviour,
+    Choices,
+    Exclusion,
+    HandExclusions,
+    kept,
+    plain_cells,
+    with_exclusions,
+)
+from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
+from rtgaze.analysis.source import Source, error_deg, validations_at
+from rtgaze.analysis.statistics import ALPHA, cluster_test, first_difference, window_means
+from rtgaze.analysis.trials import Note, Trial, column_for, find_trials, trial_table
+from rtgaze.core.errors import RtgazeError
+from rtgaze.core.screen import Screen
+
+Tables = dict[str, pd.DataFrame]
+# Until they are pooled, the rows of these have only their trial's `number`, since there may be millions.
+BY_TRIAL = ("area_measures", "role_measures", "trial_bins", "trial_samples")
+TIMES = ["start", "stop", "onset", "data_loss", "validation_error_deg"]
+MOST_LEVELS = 3  # of a factor whose levels are all compared unless the user names pairs
+MOST_COMPARISONS = 24
+PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d)\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?|(?P<missing>|NA|NaN|nan|None)")
+
+
+class Display(NamedTuple):
+    """What one trial showed: its areas and pictures, in the pixels of its screen."""
+
+    trial: Trial
+    areas: list[Area]
+    screen: Screen
+
+
+class Experiment:
+    """Applies the researcher's choices to one recording after another, and then pools the results.
+
+    Attributes:
+        choices: The options.
+        areas: The user's table of areas, if there is one.
+        by_hand: The user's list of exclusions.
+        displays: What each trial showed, by its recording and number.
+        events: How many trials of each recording had each event.
+        factors: After `pool`, the columns of `trials` by which results are split.
+        held: After `pool`, the role and the levels within which each comparison was made, by its number.
+    """
+
+    def __init__(self, choices: Choices) -> None:
+        self.choices = choices
+        self.areas = None if choices.areas is None else AreaTable(choices.areas, choices.pictures)
+        self.by_hand = HandExclusions(choices.exclude)
+        self.displays: dict[tuple[str, int], Display] = {}
+        self.events: dict[str, Counter[str]] = {}
+        self.factors: list[str] = []
+        self.held: dict[int, dict[str, str]] = {}
+        self._behaviour = None if choices.behaviour is None else Behaviour(choices.behaviour)
+        self._tasks: dict[str, str] = {}  # each recording's label
+        self._variables: set[str] = set()
+
+    def settings(self, folder: Path) -> dict[str, Any]:
+        """Return the content of a settings file in `folder` that repeats the analysis. It holds the user's tables."""
+        stored = self.choices.model_dump(exclude={*TABLES, "pictures"})
+        if self.areas:
+            stored["areas"] = [plain_cells(row) for row in self.areas.rows]
+            if any(row.cells.get("picture") for row in self.areas.rows):
+                pictures, folder = self.areas.folder.resolve(), folder.resolve()
+                path = os.path.relpath(pictures, folder) if pictures.anchor == folder.anchor else pictures
+                stored["pictures"] = Path(path).as_posix()
+        if self.by_hand.rows:
+            stored["exclude"] = [plain_cells(row) for row in self.by_hand.rows]
+        if self._behaviour:
+            stored["behaviour"] = pd.DataFrame(self._behaviour.rows).fillna("").to_dict("records")
+        return stored
+
+    def trials(self, source: Source, note: Note = lambda remark, case: None) -> list[Trial]:
+        """Return a recording's trials, with its labels and the behavioural table's values."""
+        trials = find_trials(source.markers, source.samples["time"].iloc[-1], note)
+        labels, others = labels_of(source), source.folder_labels
+        for trial in trials:
+            trial.labels = labels
+            trial.variables = {k: v for k, v in others.items() if k not in labels} | trial.variables
+        if trials and self._behaviour:
+            self._behaviour.join(trials, note)
+        return trials
+
+    def measure(self, source: Source, fixations: pd.DataFrame, note: Note) -> Tables:
+        """Return one recording's `trials`, its `fixations` with their places in them, and the tables `BY_TRIAL`."""
+        choices, calibrated = self.choices, bool(source.samples["raw_x"].notna().any())
+        screen = source.recording.manifest.screen
+        tables = {} if calibrated else side_tables(source.samples, screen, pd.DataFrame())
+        if not (trials := self.trials(source, note)):
+            return tables
+        gaze, areas, resting = source.gaze(), [list[Area]() for _ in trials], fixations
+        if self.areas and calibrated:
+            areas = self._place_areas(self.areas, source, trials, note)
+            tables["areas"] = _sizes(areas, source)
+        elif not (calibrated or self.areas):
+            areas = AreaTable(SIDE_AREAS).for_trials(trials, None)
+            gaze = gaze.assign(x=pd.Series(sides(source.samples, screen), gaze.index).map(SIDE_PLACES), y=0.0)
+            resting = tables["uncalibrated_looks"].assign(x=lambda looks: looks["side"].map(SIDE_PLACES), y=0.0)
+        looks = Looks(gaze, trials, areas, choices.onset, choices.window_s, choices.outside_is_lost and any(areas))
+
+        table = trial_table(trials, choices.onset)
+        table = table.drop(columns="session") if "session" in table and not source.session else table
+        table = table.rename(columns={"session": "marker_session"})
+        table.insert(0, "session", [trial.values.get("session", "") for trial in trials])
+        errors_deg = [math.nan if c is None else error_deg(c, source) for c in validations_at(source, table["start"])]
+        table = table.assign(data_loss=table["number"].map(looks.data_loss()), validation_error_deg=errors_deg)
+        placed = areas if self.areas or any(areas) else [None] * len(trials)
+        rows = zip(table[TIMES].itertuples(), trials, placed, strict=True)
+        table = with_exclusions(table, [self._judge(*row, source.has_degrees) for row in rows])
+        self._note_late_validation(source, table, note)
+
+        tables |= {"trials": table, "trial_samples": looks.samples()}
+        if calibrated:
+            own = looks.place_fixations(fixations).astype({"area": str, "role": str})
+            tables["fixations"] = fixations.join(own.join(table.set_index("number")["trial"], on="number"))
+        else:
+            tables["trial_samples"][["raw_x", "raw_y"]] = math.nan
+            if len(timed := table[table["data_loss"].notna()]):
+                tables |= side_tables(source.samples, screen, _windows(timed, choices).drop(columns=TIMES[2:]))
+        if any(areas):
+            tables["trial_bins"] = looks.bins(choices.bin_ms / 1000)
+            tables |= {f"{kind}_measures": looks.measures(resting, kind) for kind in ("area", "role")}
+        self.events[source.name] = Counter(event for trial in trials for event in trial.events if event)
+        self._tasks[source.name] = source.recording.manifest.labels.task or ""
+        self._variables.update(*(trial.values for trial in trials))
+        return tables
+
+    def pool(self, trials: pd.DataFrame, parts: dict[str, list[pd.DataFrame]], note: Note) -> Tables:
+        """Return the study's tables.
+
+        Args:
+            trials: The stacked trials of all recordings.
+            parts: Each recording's tables `BY_TRIAL`, whose `number` has been changed into a row of `trials`.
+            note: Is told what a reader should know.
+
+        Raises:
+            RtgazeError: A choice names a variable or a condition that no trial has.
+        """
+        trials = self._with_factors(trials, note)
+        labels = trials.drop(columns=TIMES)
+        tables = {"trials": trials, "conditions": self._conditions(trials)}
+        tables |= {name: _labelled(labels, _joined(parts[name])) for name in BY_TRIAL[:2] if parts[name]}
+        is_kept = (trials["exclusion_code"] == "").to_numpy()
+        labels = labels.drop(columns=EXCLUSION_COLUMNS)
+        labels = labels.astype({name: "category" for name in labels if labels[name].dtype.kind not in "if"})
+        person = ["participant", "model", *self.factors]
+        for name in filter(parts.get, BY_TRIAL[2:]):
+            rows = _joined([part[is_kept[part["number"]]] for part in parts.pop(name)])
+            tables[name] = _labelled(labels, rows)
+        if len(bins := tables.get("trial_bins", pd.DataFrame())):
+            tables["looks"] = pool_bins(bins[[*person, *bins.columns[len(labels.columns) :]]], person)
+            del bins["chance_s"]
+            bins["track_loss"] = share(bins["missing_s"], bins["valid_s"] + bins["missing_s"])
+            bins["proportion"] = share(bins["looks_s"], bins["valid_s"])
+        if "role_measures" in tables and len(measures := kept(tables["role_measures"])):
+            tables["area_means"] = _area_means(measures, [*person, "role"])
+            shares = measures.rename(columns={"dwell_s": "looks_s"})
+            tables["window_means"] = window_means(shares, [*person[1:], "role"]).merge(_areas(measures, person[1:]))
+        return tables | (self._statistics(tables["looks"], kept(trials), note) if "looks" in tables else {})
+
+    def _place_areas(self, table: AreaTable, source: Source, trials: list[Trial], note: Note) -> list[list[Area]]:
+        drawn = table.for_trials(trials, source.screen, pictures=True)
+        for number, (trial, own) in enumerate(zip(trials, drawn, strict=True), 1):
+            self.displays[source.name, number] = Display(trial, own, source.screen)
+        if ignored := table.ignored_columns(trials):
+            note(f"Columns of the areas table that no trial has as a variable: {', '.join(ignored)}.", "")
+        return [[area for area in own if area.shape != "picture"] for own in drawn]
+
+    def _judge(self, row: Any, trial: Trial, areas: list[Area] | None, has_degrees: bool) -> Exclusion:
+        """The first reason that applies. `areas` is None in an analysis without any."""
+        choices, values = self.choices, trial.values
+        if chosen := self.by_hand.judge(values) or choices.judge_filter(values):
+            return chosen
+        if areas == []:
+            return Exclusion("no_areas", "no row of the areas table applies to it")
+        # Without a table, a target may well name a picture, and the sides then stand for themselves.
+        if self.areas and areas and (roles := unplaced_roles(trial, areas)):
+            return Exclusion("unknown_area", "; ".join(f"{r}={trial.variables[r]} names no area" for r in roles))
+        for event in (choices.onset, *(area.since for area in areas or ())):
+            if math.isnan(trial.onset(event)):
+                return Exclusion("no_onset", f"no marker '{event}'")
+        if math.isnan(trial.stop):
+            return Exclusion("no_end", "no marker ends it, and it would be longer than any other trial")
+        if math.isnan(row.data_loss):
+            return Exclusion(
+                "no_time", "no time in the window" if choices.window_s else "no time between its onset and its end"
+            )
+        if row.validation_error_deg > choices.max_error_deg:
+            error = f"{row.validation_error_deg:.1f}°{'' if has_degrees else ' at a typical desk'}"
+            return Exclusion("error", f"a validation error of {error}, over {choices.max_error_deg:g}°")
+        return choices.judge_loss(row.data_loss)
+
+    def _note_late_validation(self, source: Source, trials: pd.DataFrame, note: Note) -> None:
+        (last,) = validations_at(source, [source.samples["time"].iloc[-1]])
+        if last and error_deg(last, source) > self.choices.max_error_deg and not trials["exclusion_code"].iloc[-1]:
+            note(
+                "A validation after the last trial is over the limit on error. The trials stay, as the one before "
+                "them was not, but the later ones may be off.",
+                f"{error_deg(last, source):.1f}°",
+            )
+
+    def _with_factors(self, trials: pd.DataFrame, note: Note) -> pd.DataFrame:
+        """The trials with an id, their variables together and in numbers where they are, and `factors` set."""
+        names = [name.strip().casefold() for each in self.choices.by for name in each.split(",")]
+        if "task" not in trials and len(set(self._tasks.values()) - {""}) > 1:
+            trials, names = trials.assign(task=trials["recording"].map(self._tasks)), [*names, "task"]
+        for option, named in (("by", names), ("where", self.choices.filtered_by)):
+            known = self._variables - {"participant", "trial", "screen"} if option == "by" else self._variables
+            if unknown := [name for name in named if name not in {*known, *trials.filter(["condition", "task"])}]:
+                raise RtgazeError(
+                    f"No trial has the variable {unknown[0]}. Give `{option}=` one of {', '.join(sorted(known))}."
+                )
+        sessions = kept(trials).groupby("participant")["session"].nunique()
+        names += ["session"] * bool(sessions.max() > 1 and not self.choices.pool_sessions)
+        self.factors = list(dict.fromkeys(name if name == "recording" else column_for(name) for name in names))
+
+        variables = [name for name in trials if name not in (*TIMES, *EXCLUSION_COLUMNS, "number")]
+        trials = trials.astype(dict.fromkeys(variables, object)).fillna(dict.fromkeys(variables, ""))
+        for name in variables[variables.index("trial") + 1 :]:
+            matches = {text: PLAIN_NUMBER.fullmatch(text) for text in trials[name].unique()}
+            numbers = {text: float(text) for text, match in matches.items() if match and match["missing"] is None}
+            if numbers and all(matches.values()) and name not in (*self.factors, "condition", *ROLES):
+                trials[name] = trials[name].map(numbers).astype(float)
+        for name in self.factors:
+            levels = sorted(kept(trials)[name].unique())
+            if "" in levels and len(levels) > 1:
+                note(f"Some trials have no {name}, and are summarised as a group of their own.", "")
+            if alike := [a for a, b in combinations(levels[:200], 2) if a.casefold() == b.casefold()]:
+                note(f"Values of {name} that differ only in upper and lower case are kept apart.", alike[0])
+        first = ["recording", "participant", "model", "session", "trial_id", "number"]
+        order = [*first, *(name for name in variables if name not in first), *TIMES, *EXCLUSION_COLUMNS]
+        return trials.assign(trial_id=trials.index + 1)[order]
+
+    def _conditions(self, trials: pd.DataFrame) -> pd.DataFrame:
+        used = trials["exclusion_code"] == ""
+        table = trials[["model", *self.factors]].assign(
+            kept_=used, person_=trials["participant"].where(used), length_=trials["stop"] - trials["start"]
+        )
+        counts = {"trials": ("kept_", "size"), "kept_trials": ("kept_", "sum"), "participants": ("person_", "nunique")}
+        return (
+            table.groupby(["model", *self.factors]).agg(**counts, median_length_s=("length_", "median")).reset_index()
+        )
+
+    def _statistics(self, looks: pd.DataFrame, trials: pd.DataFrame, note: Note) -> Tables:
+        choices, rows, clusters = self.choices, [], []
+        for model, own in looks.groupby("model"):
+            # Late bins that few trials reach would compare the slow trials alone.
+            reached_s = (trials["stop"] - trials["onset"])[trials["model"] == model].median()
+            window_s = choices.window_s or (0.0, round(reached_s, 3))
+            for compare, a, b, fixed in self._comparisons(own, note):
+                bins = own[(own[list(fixed)] == pd.Series(fixed, dtype=object)).all(axis=1)]
+                where = ", ".join(f"{k}={v}" for k, v in fixed.items() if k != "role" and own[k].nunique() > 1)
+                labels = {"model": model, "comparison": len(rows) + 1, "compare": compare, "a": a, "b": b}
+                labels |= {"role": fixed.get("role", ""), "within": where}
+                options: dict[str, Any] = {"window_s": window_s, "seed": choices.seed}
+                try:
+                    found = cluster_test(bins, compare, (a, b), permutations=choices.permutations, **options)
+                except RtgazeError as error:
+                    if choices.compare:
+                        note(f"{a} and {b} were not compared{f' in {where}' * bool(where)}. {error}", "")
+                    continue
+                first = first_difference(bins, compare, (a, b), resamples=choices.permutations, **options)
+                if not (p := min(found["p"], default=1.0)) < ALPHA:
+                    first |= dict.fromkeys(("first_difference_s", "ci_low_s", "ci_high_s", "found"), math.nan)
+                self.held[len(rows) + 1] = fixed
+                rows.append({**labels, "from_s": window_s[0], "to_s": window_s[1], "p": p, **first})
+                clusters += [labels | cluster for cluster in found.to_dict("records")]
+        return {"comparisons": pd.DataFrame(rows), "clusters": pd.DataFrame(clusters)}
+
+    def _comparisons(self, looks: pd.DataFrame, note: Note) -> Iterator[tuple[str, str, str, dict[str, str]]]:
+        """A column, two of its levels, and the values at which the other columns are held."""
+        roles = ordered_roles(looks["role"])
+        levels = {**{name: sorted(looks[name].unique()) for name in self.factors}, "role": roles}
+        pairs = [_named_pair(text, levels) for text in self.choices.compare]
+        if not pairs and looks["participant"].nunique() > 2:
+            for name in self.factors:
+                if len(own := [level for level in levels[name] if level]) > MOST_LEVELS:
+                    note(f"{name} has over {MOST_LEVELS} levels, so none are compared. Name pairs with `compare=`.", "")
+                pairs += [(name, a, b) for a, b in combinations(own, 2) if len(own) <= MOST_LEVELS]
+            if roles[0] in ROLES or len(roles) == 2:
+                pairs += [("role", a, b) for a, b in pairwise(roles[:3]) if a != "distractor"]
+        leading = [role for role in roles if role in ROLES[:2]] or roles[: 1 if len(roles) == 2 else None]
+        cells = []
+        for compare, a, b in pairs:
+            held = [name for name in levels if name != compare]
+            own = looks[looks[compare].isin((a, b)) & (looks["role"].isin(leading) | (compare == "role"))]
+            both = own.groupby(held)[compare].nunique().reset_index(name="levels_").query("levels_ == 2")
+            values = sorted(both[held].to_dict("records"), key=lambda cell: roles.index(cell.get("role", roles[0])))
+            cells += [(compare, a, b, fixed) for fixed in values]
+        if len(cells) > MOST_COMPARISONS and not self.choices.compare:
+            note(f"The design has {len(cells)} comparisons, so none is made. Name yours with `compare=`.", "")
+        else:
+            yield from cells
+
+
+def labels_of(source: Source) -> dict[str, str]:
+    """Return what a user's table can select a recording by. Labels that it lacks are left out."""
+    screen = source.recording.manifest.screen
+    labels = {"participant": source.participant, "session": source.session, "recording": source.name}
+    labels["screen"] = f"{screen.width_px}x{screen.height_px}" if screen else ""
+    return {name: label for name, label in labels.items() if label}
+
+
+def _named_pair(text: str, levels: dict[str, list[str]]) -> tuple[str, str, str]:
+    a, b = (name.strip() for name in text.split(" vs "))
+    for column, own in levels.items():
+        if a != b and a in own and b in own:
+            return column, a, b
+    known = "; ".join(f"{column}: {', '.join(own[:12])}" for column, own in levels.items())
+    raise RtgazeError(f"`compare=` has {text!r}. Name two values of one of these, among the kept trials. {known}.")
+
+
+def _windows(trials: pd.DataFrame, choices: Choices) -> pd.DataFrame:
+    """The trials, with the start and stop of their windows in the place of their own."""
+    start, stop = (trials["onset"] + edge_s for edge_s in choices.window_s or (0, math.inf))
+    return trials.assign(start=np.maximum(start, trials["start"]), stop=np.minimum(stop, trials["stop"]))
+
+
+def _sizes(areas: list[list[Area]], source: Source) -> pd.DataFrame:
+    """Each distinct area, in pixels."""
+    distinct = {(area.name, area.shape, area.box): area for own in areas for area in own}.values()
+    rows = [
+        (area.name, area.shape, *area.box, area.narrowest_deg(source.screen) if source.has_degrees else math.nan)
+        for area in distinct
+    ]
+    return pd.DataFrame(rows, columns=["area", "shape", "x", "y", "width", "height", "narrowest_deg"])
+
+
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """The parts end to end. Categories stay such only if all parts have the same."""
+    for name in parts[0].select_dtypes("category"):
+        levels = sorted(set().union(*(part[name].cat.categories for part in parts)))
+        parts = [part.assign(**{name: part[name].cat.set_categories(levels)}) for part in parts]
+    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+
+
+def _labelled(labels: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Each row beside the labels of its trial. A variable that has a role's name gives way to the role's column."""
+    own = labels.take(rows.pop("number").to_numpy(int)).reset_index(drop=True)
+    return pd.concat([own.rename(columns={name: f"marker_{name}" for name in rows}), rows], axis=1)
+
+
+def _areas(measures: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    return measures.groupby([*by, "role"])["areas"].mean().reset_index()
+
+
+def _area_means(measures: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    # Missing latencies stay out of the mean, and `fixated` counts the others.
+    groups = measures.assign(per_area=share(measures["dwell_share"], measures["areas"])).groupby(by)
+    means = groups[["dwell_s", "dwell_share", "fixations", "first_fixation_s", "areas", "per_area"]].mean()
+    return means.assign(trials=groups["dwell_s"].count(), fixated=groups["first_fixation_s"].count()).reset_index()
