@@ -172,7 +172,8 @@ class Window:
         QUICK.SDL_RenderClear(self._renderer)
         for shape in scene.shapes:
             centred, (x, y) = at_origin(shape)
-            texture, size_px = self._textures[centred] = self._textures.pop(centred, None) or self._upload(centred)
+            uploaded = self._textures.pop(centred) if centred in self._textures else self._upload(centred)
+            texture, size_px = self._textures[centred] = uploaded
             width, height = shape.size_px if isinstance(shape, Image) else size_px
             # Always rounded the same way, so that the parts of a figure stay together.
             place = Rect(int((x - width / 2) // 1), int((y - height / 2) // 1), round(width), round(height))

@@ -70,8 +70,8 @@ class Lab:
             return finish(run)
 
 
-def finish(run, typed=None):
-    output, errors = run.communicate(typed, timeout=PATIENCE_S)
+def finish(run):
+    output, errors = run.communicate(timeout=PATIENCE_S)
     assert run.returncode == 0, output + errors
     assert "Traceback" not in errors
     return output
@@ -105,14 +105,17 @@ def session(lab):
             if sample and (marker := json.loads(sample[0]))["event"] == "target":
                 lab.look(marker["x"], marker["y"])
         time.sleep(5)  # the result is shown, and the window closes
-        client_said = finish(client, "\n")
+        print(file=client.stdin, flush=True)
+        # Wine's services inherited the pipes of its first program, so those stay open while the tracker runs.
+        assert client.wait(PATIENCE_S) == 0
+        client_said = client.stdout.readline()
         window_left = subprocess.run(["xdotool", "search", "--name", "^rtgaze$"], env=lab.variables, stdout=-1).stdout
         run.send_signal(signal.SIGINT)
         finish(run)
     return SimpleNamespace(folder=lab.folder / RECORDING, client_said=client_said, window_left=window_left)
 
 
-def test_doctor_lists_the_camera_and_its_modes(lab):
+def test_doctor_lists_the_camera(lab):
     said = lab.python("-m", "rtgaze", "doctor")
     assert "on Windows" in said
     assert "Camera 0: Stand-in camera" in said
