@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, PositiveInt
@@ -15,7 +15,9 @@ from rtgaze.core.files import MAX_BYTES, read_archive, replacing
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Mapping
 
-FORMAT = 2
+FittedMapping = Mapping | Literal["few-shot"]
+
+FORMAT = 2  # stored parameters are only right under the priors of `eye_correction.py` that they were fitted with
 ARRAYS = ("records", "targets_px", "held_out", "noise_px")
 PARAMETER = "parameter_"
 
@@ -24,13 +26,13 @@ class _Header(BaseModel):
     screen: Screen
     model: str
     image_size: tuple[PositiveInt, PositiveInt]
-    mapping: Mapping
+    mapping: FittedMapping
 
 
 def save(path: Path, fields: dict[str, Any]) -> None:
+    """Write a calibration's fields, so that only this user can read them."""
     header = {name: fields[name] for name in ("model", "image_size", "mapping")}
     arrays = {name: fields[name] for name in ARRAYS} | {PARAMETER + k: v for k, v in fields["parameters"].items()}
-    # For the user alone, wherever it is saved: the records hold the eyes' pixels.
     with (
         replacing(path) as scratch,
         open(scratch, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
@@ -42,13 +44,14 @@ def save(path: Path, fields: dict[str, Any]) -> None:
         )
 
 
-def load(path: Path) -> dict[str, Any]:
+def load(path: Path) -> tuple[int, dict[str, Any]]:
+    """Return a file's format and the calibration's fields. Raises `RtgazeError` if it holds no calibration."""
     remedy = "Give a .npz file from a recording's calibrations folder."
     try:
         arrays = read_archive(path)
         header = json.loads(arrays["header"].item())
         if header["format"] <= FORMAT:
-            return _fields(header, arrays)
+            return header["format"], _fields(header, arrays)
     except OSError as error:
         raise RtgazeError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
     except (ValueError, KeyError, TypeError, RecursionError, RtgazeError) as error:

@@ -21,6 +21,7 @@ from rtgaze.core.check import REUSED, BlockKind, Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.gaze.sampler import GazeMap
+from rtgaze.vision.other_network import Weights
 
 MAX_DRIFT_LOSS = 0.5
 
@@ -38,8 +39,8 @@ class History:
         pooled: After `in_hindsight`, the calibration of the first person who has one.
     """
 
-    def __init__(self, screen: Screen | None, mapping: settings.Mapping) -> None:
-        self.screen, self._mapping = screen, mapping
+    def __init__(self, screen: Screen | None, mapping: settings.Mapping, few_shot_head: Weights | None = None) -> None:
+        self.screen, self._mapping, self._few_shot_head = screen, mapping, few_shot_head
         self.checks: dict[int, Check] = {}
         self.gaze_map = GazeMap()
         self.spans_s: dict[int, tuple[float, float]] = {}
@@ -188,7 +189,9 @@ class History:
         observations, targets_px, lag_s = label_block(block)
         try:
             # The block is judged alone: in a pool, good earlier ones would hide that it is bad.
-            own = Calibration.fit(observations, targets_px, screen, mapping=self._mapping)
+            own = Calibration.fit(
+                observations, targets_px, screen, mapping=self._mapping, few_shot_head=self._few_shot_head
+            )
         except RtgazeError as error:
             return Check(block=block.number, kind="calibration", refused=str(error)[0].lower() + str(error)[1:])
         if (reason := refusal(own, block)) is None:

@@ -13,8 +13,9 @@ from rtgaze.core.observation import view_rotation
 from rtgaze.core.screen import Screen
 
 FACING = np.array([-1.0, 1.0, -1.0])  # the camera's axes, seen from the screen
-# Where a camera sits, as a direction from the screen's centre, and how often.
-EDGES = {(0, -1): 0.95, (0, 1): 0.03, (-1, 0): 0.01, (1, 0): 0.01}
+# Where a camera sits, as a direction from the screen's centre, and its prior chance. Other places than the top need
+# strong evidence, since a poorly read eye can mimic them.
+EDGES = {(0, -1): 0.99, (0, 1): 0.003, (-1, 0): 0.0003, (1, 0): 0.0003}
 BEZEL_CM = 1.5
 EYES_ABOVE_CM = 5.0  # the screen's centre
 # Standard deviations of the eyes' place.
@@ -27,7 +28,7 @@ EYES_CM = np.array([[-3.15, 0.0, 0.5], [3.15, 0.0, 0.5]])  # centres of rotation
 
 
 def place_eyes(rig: np.ndarray, usual_head_cm: np.ndarray, records: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eyes (n, 2, 3) and the head's axes (n, 3, 3), in the screen's frame."""
+    """Return the eyes (n, 2, 3) and the head's axes (n, 3, 3), in the screen's frame."""
     turn, stretch, size = _parts(rig)
     head_cm = records["head_cm"]
     # Another focal length changes the ray through the face, and what was seen along it turns too.
@@ -38,18 +39,19 @@ def place_eyes(rig: np.ndarray, usual_head_cm: np.ndarray, records: np.ndarray) 
 
 
 def camera_cm(rig: np.ndarray, usual_head_cm: np.ndarray) -> np.ndarray:
+    """Return the camera's place (3,) in the screen's frame."""
     turn, stretch, size = _parts(rig)
     return rig[3:6] - turn @ (usual_head_cm * stretch * size)
 
 
 def cm_per_rad(rig: np.ndarray) -> np.ndarray:
-    """(2,) how far gaze moves across and down the middle of the screen."""
+    """Return how far gaze moves for a radian (2,), across and down the middle of the screen."""
     x, y, z = rig[3:6]
     return (x * x + y * y + z * z) / np.hypot([y, x], z)
 
 
 def first_guess(usual_head_cm: np.ndarray, screen: Screen, edge: tuple[int, int]) -> np.ndarray:
-    """The usual seat, and a camera at `edge` that is turned and zoomed so as to see the head where it did."""
+    """Return a rig with the usual seat, and a camera at `edge` that would see the head where it was seen."""
     typical = screen.or_typical()
     eyes_cm = np.array([0, -EYES_ABOVE_CM, -(typical.distance_cm or 0)])
     seen_cm, true_cm = usual_head_cm * FACING, eyes_cm - _mount_cm(typical, edge)
@@ -58,7 +60,7 @@ def first_guess(usual_head_cm: np.ndarray, screen: Screen, edge: tuple[int, int]
 
 
 def implausibility(rig: np.ndarray, usual_head_cm: np.ndarray, screen: Screen, edge: tuple[int, int]) -> np.ndarray:
-    """The prior: departures from a usual desk with the camera at `edge`, each in standard deviations."""
+    """Return the prior's departures from a usual desk with the camera at `edge`, each in standard deviations."""
     typical = screen.or_typical()
     size_cm = typical.cm_per_px * (screen.width_px, screen.height_px)
     camera = camera_cm(rig, usual_head_cm) - _mount_cm(typical, edge)
@@ -78,7 +80,7 @@ def implausibility(rig: np.ndarray, usual_head_cm: np.ndarray, screen: Screen, e
 
 
 def angles_deg(directions: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """(n, 2, 2) gaze angles of each eye's `directions` (n, 2, 3), given in the same frame as `axes`."""
+    """Return the angles (n, 2, 2) of each eye's `directions` (n, 2, 3), given in the same frame as `axes`."""
     local = directions @ axes
     return np.degrees(np.arctan2(local[..., :2], -local[..., 2:]))
 
@@ -89,7 +91,7 @@ def camera_view_deg(records: np.ndarray) -> np.ndarray:
 
 
 def cast_cm(eyes_cm: np.ndarray, axes: np.ndarray, gaze_deg: np.ndarray) -> np.ndarray:
-    """(n, 2, 2) where each eye's ray meets the screen's plane; NaN if it points away."""
+    """Return where each eye's ray meets the screen's plane (n, 2, 2), or NaN if it points away."""
     rays = np.tan(np.radians(gaze_deg)) @ axes[:, :, :2].swapaxes(1, 2) - axes[:, None, :, 2]
     towards = np.where(rays[..., 2:] > 0.05, rays[..., 2:], np.nan)
     return eyes_cm[..., :2] - rays[..., :2] * eyes_cm[..., 2:] / towards

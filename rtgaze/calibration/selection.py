@@ -1,6 +1,7 @@
 """Choose and label the frames of a calibration: those in which the eyes were on their target."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -21,9 +22,23 @@ ARRIVED_BY_S = 0.45
 STRAYED_DEG = 2.0
 HEAD_LEEWAY = 1.0  # degrees of aim for each degree that the head moves
 
+# The eye's lag, and the camera's delay unless that was measured. An eye can also run a little ahead.
+LAGS_S = np.arange(-0.05, 0.31, 0.01)
+PURSUIT_ONSET_S = 0.5  # the eye is still catching up
+PURSUIT_BREAK_S = 0.2
+# Saxena et al. keep half-second windows in which gaze and target correlate above 0.2.
+WINDOW_S = 0.5
+MIN_CORRELATION = 0.2
+
+MAX_ROWS = 300
+ROWS_OF_VIDEO = 120  # neighbouring frames say nearly the same
+MAX_OTHER_SEATS, ROWS_OF_OTHER_SEATS = 4, 150
+MAX_PLACES = 64
+CELLS = 4
+
 
 def on_target(records: np.ndarray, targets_px: np.ndarray) -> np.ndarray:
-    """A mask without blinks, the frames before the eye arrived at each target, and looks away."""
+    """Return a mask that leaves out blinks, the frames before the eye arrived at each target, and looks away."""
     closure = records["closure"].min(axis=1)
     keep = closure < min(np.median(closure) + LID_MOVING, SHUT)
     aim_deg = rough_aim_deg(records)
@@ -44,19 +59,20 @@ def on_target(records: np.ndarray, targets_px: np.ndarray) -> np.ndarray:
 
 
 def runs(labels: np.ndarray) -> list[np.ndarray]:
-    """The indices of each stretch of equal rows."""
+    """Return the indices of each stretch of equal rows."""
     changes = (labels[1:] != labels[:-1]).reshape(len(labels) - 1, -1).any(axis=1) if len(labels) > 1 else []
     return np.split(np.arange(len(labels)), np.flatnonzero(changes) + 1)
 
 
 def plane_hits_cm(records: np.ndarray) -> np.ndarray:
-    """(n, 2) where the uncalibrated gaze meets the camera's plane, to the person's right and down."""
+    """Return (n, 2) where the uncalibrated gaze meets the camera's plane, to the person's right and down."""
     gaze = (records["gaze"] / records["uncertainty_deg"].sum(axis=2, keepdims=True) ** 2).sum(axis=1)
     head_cm = records["head_cm"]
     return (head_cm[:, :2] - gaze[:, :2] * head_cm[:, 2:] / gaze[:, 2:]) * (-1, 1)
 
 
 def rough_aim_deg(records: np.ndarray) -> np.ndarray:
+    """Return the same places (n, 2) as angles, seen from the head's usual distance."""
     return np.degrees(np.arctan(plane_hits_cm(records) / np.median(records["head_cm"][:, 2])))
 
 
@@ -69,6 +85,8 @@ def _head_change_deg(records: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 class Seen(NamedTuple):
+    """One frame of a block."""
+
     frame: int
     time: float
     observation: Observation | None  # None in a blink, or without a face
@@ -76,6 +94,8 @@ class Seen(NamedTuple):
 
 @dataclass
 class Block:
+    """The targets of one calibration or check, and the frames that were seen meanwhile."""
+
     number: int
     targets: list[Target] = field(default_factory=list)
     frames: list[Seen] = field(default_factory=list)
@@ -89,23 +109,15 @@ class Block:
 
 
 def seen(frame: int, time: float, observation: Observation | None, blink: bool) -> Seen:
+    """Return a frame as a block keeps it: without its crops, and without an observation in a blink."""
     if blink or observation is None:
         return Seen(frame, time, None)
     region = None if frame % EVERY_FRAMES else observation.eye_region  # a long block would fill the memory
     return Seen(frame, time, replace(observation, eye_crops=None, eye_region=region))
 
 
-# The eye's lag, and the camera's delay unless that was measured. An eye can also run a little ahead.
-LAGS_S = np.arange(-0.05, 0.31, 0.01)
-PURSUIT_ONSET_S = 0.5  # the eye is still catching up
-PURSUIT_BREAK_S = 0.2
-# Saxena et al. keep half-second windows in which gaze and target correlate above 0.2.
-WINDOW_S = 0.5
-MIN_CORRELATION = 0.2
-
-
 def label_block(block: Block) -> tuple[list[Observation], np.ndarray, float | None]:
-    """Observations, their targets (n, 2) in pixels, and the pursuit lag if there was a pursuit."""
+    """Return a block's observations, their targets (n, 2) in pixels, and the pursuit lag if there was a pursuit."""
     observations: list[Observation] = []
     places = [np.empty((0, 2))]
     for target in block.targets:
@@ -160,21 +172,18 @@ def _follow(seen: list[Observation], path: list[Target]) -> tuple[np.ndarray, np
     return np.pad(good, (width // 2, (width - 1) // 2), "edge"), place_px(lag_s), lag_s
 
 
-MAX_ROWS = 300
-ROWS_OF_VIDEO = 120  # neighbouring frames say nearly the same
-MAX_PLACES = 64
-CELLS = 4
-
-
 class Rows(NamedTuple):
+    """The frames of a calibration, averaged into few enough rows for a quick fit."""
+
     records: np.ndarray
     targets_px: np.ndarray
     groups: np.ndarray
     looks: np.ndarray  # the same number for rows from one unbroken look at a group's targets
+    seats: np.ndarray  # 0, or another number for rows that the camera saw from another place
 
 
 def default_groups(targets_px: np.ndarray) -> np.ndarray:
-    """One for each target. A moving target has too many places, and goes by the cells of a grid."""
+    """Return a group for each target. A moving target has too many places, and goes by the cells of a grid."""
     places, groups = np.unique(targets_px, axis=0, return_inverse=True)
     if len(places) <= MAX_PLACES:
         return groups.ravel()
@@ -183,7 +192,7 @@ def default_groups(targets_px: np.ndarray) -> np.ndarray:
 
 
 def condense(records: np.ndarray, targets_px: np.ndarray, groups: np.ndarray) -> Rows:
-    """Averages neighbouring frames, never across groups. The mappings are near enough linear for that."""
+    """Average neighbouring frames into rows, never across groups, so that any fit takes about the same time."""
     looks = runs(groups)
     if len(looks) > MAX_ROWS:
         looks = [np.flatnonzero(groups == group) for group in np.unique(groups)]
@@ -205,4 +214,16 @@ def condense(records: np.ndarray, targets_px: np.ndarray, groups: np.ndarray) ->
         rows[name] = average(records[name])
     left, _, right = np.linalg.svd(rows["head_rotation"])
     rows["head_rotation"] = left @ right  # the nearest rotation
-    return Rows(rows, average(targets_px), groups[order[starts]], np.array([number for number, _ in parts]))
+    numbers = np.array([number for number, _ in parts])
+    return Rows(rows, average(targets_px), groups[order[starts]], numbers, np.zeros_like(numbers))
+
+
+def with_seats(own: Rows, others: Sequence[Rows]) -> Rows:
+    """Return the rows together with an even sample of the newest other seats', whose groups and looks stay apart."""
+    parts, others = [own], others[-MAX_OTHER_SEATS:]
+    for seat, other in enumerate(others, 1):
+        step = math.ceil(len(other.records) * len(others) / ROWS_OF_OTHER_SEATS)
+        records, targets_px, groups, looks, seats = (column[::step] for column in other)
+        first = 1 + max(parts[-1].groups.max(), parts[-1].looks.max())
+        parts.append(Rows(records, targets_px, first + groups, first + looks, seats + seat))
+    return Rows(*map(np.concatenate, zip(*parts, strict=True)))

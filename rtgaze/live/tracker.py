@@ -119,7 +119,7 @@ class Tracker:
             self._model = load_model(settings.model, device)
             self._settings = self._model.settled(settings)
             screen = screen or (calibration.screen.without_distance() if calibration else None)
-            history = History(screen, self._settings.mapping)
+            history = History(screen, self._settings.mapping, self._model.few_shot_head)
             if calibration is not None:
                 history.reuse(self._for_this_run(calibration, screen))
             self._notices = Notices(self.mark, self._announce)

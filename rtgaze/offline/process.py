@@ -248,7 +248,7 @@ def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path
     if request.replay:
         checks, map_of, notes = recording.checks(), recording.gaze_map, []
     else:
-        history = recalibrate(recording, store, job.model.id, job.settings.mapping, request.calibrations)
+        history = recalibrate(recording, store, job.model, job.settings.mapping, request.calibrations)
         checks, map_of = history.checks, lambda row: history.gaze_map_at(row.time)
         notes = [] if history.pooled is None else doubts(history.pooled)
         if history.pooled is not None:

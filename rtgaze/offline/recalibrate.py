@@ -17,17 +17,18 @@ from rtgaze.core.settings import Mapping
 from rtgaze.offline.store import Store, observe_batches
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
+from rtgaze.vision.model import Model
 
 
 def recalibrate(
-    recording: RecordingFolder, store: Store, model: str, mapping: Mapping, only: Collection[int] = ()
+    recording: RecordingFolder, store: Store, model: Model, mapping: Mapping, only: Collection[int] = ()
 ) -> History:
     """Fit the calibrations again, and score the checks again. Blocks that were cancelled or replaced stay so.
 
     Args:
         recording: Its targets, and the outcomes of the live run.
         store: What the model saw in its frames.
-        model: That model's id.
+        model: That model.
         mapping: How gaze is mapped to the screen.
         only: The calibrations to use. By default all are.
 
@@ -38,7 +39,7 @@ def recalibrate(
         RtgazeError: If `only` names a block that is no usable calibration.
     """
     live, frames, screen = recording.checks(), recording.frames(), recording.manifest.screen
-    history = History(screen, mapping)
+    history = History(screen, mapping, model.few_shot_head)
     history.checks |= {number: check for number, check in live.items() if check.discarded}
     blocks = [Block(n, targets) for n, targets in recording.blocks().items() if screen and n not in history.checks]
     brought = next((row for row in recording.frame_rows() if row.calibration == REUSED), None)
@@ -58,7 +59,7 @@ def recalibrate(
             recording.calibration(REUSED),
         )
         try:
-            calibration = calibration.for_run(screen, model, (camera.width_px, camera.height_px), mapping)
+            calibration = calibration.for_run(screen, model.id, (camera.width_px, camera.height_px), mapping)
             reused = reused._replace(calibration=calibration)
         except RtgazeError as error:
             reused, history.checks[REUSED] = None, Check(block=REUSED, kind="calibration", refused=str(error))

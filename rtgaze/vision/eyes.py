@@ -104,6 +104,11 @@ def pixel_features(crops: np.ndarray) -> np.ndarray:
     return detail / np.sqrt((detail * detail).sum(axis=1, keepdims=True) / detail.shape[1] + 1e-9)
 
 
+def mirrored_pixels(pixels: np.ndarray) -> np.ndarray:
+    """Return the `pixel_features` (n, 216) of crops, as they would be for the crops' mirror images."""
+    return pixels.reshape(len(pixels), -1, PIXEL_WINDOW_PX[0] // 2)[..., ::-1].reshape(pixels.shape)
+
+
 def eye_band(points: np.ndarray) -> np.ndarray:
     """Return the four corners (4, 2) of the band that holds both eyes and their brows, from the face's mesh."""
     (x0, y0, _), (x1, y1, _) = points[CORNERS[0, 0]].tolist(), points[CORNERS[1, 1]].tolist()

@@ -16,8 +16,6 @@ from rtgaze.vision.follow import Face
 from rtgaze.vision.other_network import OtherNetwork, Weights, find_model, read_model_file, weights_of
 from rtgaze.vision.runtime import MODELS, device_of, session, session_on
 
-FEW_SHOT_HEADS: dict[str, Weights] = {}  # by the id of each model that was loaded
-
 
 class Model:
     """A loaded model. `load_model` makes one.
@@ -29,11 +27,13 @@ class Model:
         hashes: The SHA-256 of each of its networks.
         eyes: The session of our eye network, which every model needs for blinks and events.
         device: Where it runs.
+        few_shot_head: The last layers of a network such as FAZE, which a calibration adapts to the person.
     """
 
     def __init__(self, name: str, device: Device, batch: int) -> None:
         self.name, self.reference, self.id, self.hashes = OWN, OWN, model_id(), model_hashes()
         self.eyes, self._other = session(eye_network.NETWORK), None
+        self.few_shot_head: Weights | None = None
         if name.casefold() != OWN:
             path = find_model(name)
             file = read_model_file(path)
@@ -42,8 +42,7 @@ class Model:
             self.name, self.hashes = path.stem, self.hashes | {f"model {path.stem}": digest}
             self.reference = str(path) if name.casefold().endswith(".onnx") else path.stem
             self.id = f"{path.stem}-{hashlib.sha256((digest + self.id).encode()).hexdigest()[:12]}"
-            if file.few_shot:
-                FEW_SHOT_HEADS[self.id] = weights_of(file.few_shot)
+            self.few_shot_head = weights_of(file.few_shot) if file.few_shot else None
         elif device == "cuda":  # `auto` never picks it for so small a network
             self.eyes = session_on((MODELS / f"{eye_network.NETWORK}.onnx").read_bytes(), device, repr)
         self.device = device_of(self._other.session if self._other else self.eyes)

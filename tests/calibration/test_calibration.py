@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -85,6 +86,48 @@ def test_gaze_beyond_the_targets_is_not_drawn_towards_them(session):
     narrow = Calibration.fit([o for o, kept in zip(observations, left, strict=True) if kept], targets_px[left], SCREEN)
     beyond_px = narrow.predict([o for o, kept in zip(observations, left, strict=True) if not kept])
     assert (np.nanmedian(beyond_px[:, 0]) - targets_px[left, 0].max()) / 537 > 0.6  # of the way to the next column
+
+
+def through_a_shifted_camera(observations):
+    return [replace(o, head_cm=o.head_cm + np.array([4, 2, 0])) for o in observations]
+
+
+def test_calibrations_from_before_and_after_the_camera_moved_each_keep_their_own_accuracy(calibration, session):
+    observations, targets_px, later, true_px = session
+    shifted = (through_a_shifted_camera(observations), targets_px, through_a_shifted_camera(later), true_px)
+    moved = Calibration.fit(*shifted[:2], SCREEN)
+    assert error_deg(calibration, shifted) > 3
+    assert not calibration.agrees_with(moved)
+    assert error_deg(moved.pooled_with(calibration), shifted) < error_deg(moved, shifted) + 0.1
+    assert error_deg(calibration.pooled_with(moved), session) < error_deg(calibration, session) + 0.1
+
+
+def test_a_short_calibration_after_the_camera_moved_gains_from_the_earlier_one(calibration, session):
+    observations, targets_px, later, true_px = session
+    few = np.flatnonzero((targets_px[:396, 0] > 1500) | (targets_px[:396, 1] < 200))
+    shifted = (None, None, through_a_shifted_camera(later), true_px)
+    short = Calibration.fit(through_a_shifted_camera([observations[i] for i in few]), targets_px[few], SCREEN)
+    pooled = short.pooled_with(calibration)
+    assert len(pooled.records) == len(short.records)
+    assert error_deg(pooled, shifted) < error_deg(short, shifted)
+
+
+def test_two_halves_of_one_sitting_agree(session):
+    observations, targets_px = session[:2]
+    odd = np.unique(targets_px, axis=0, return_inverse=True)[1].ravel() % 2 == 1
+    halves = [Calibration.fit(list(compress(observations, half)), targets_px[half], SCREEN) for half in (odd, ~odd)]
+    assert halves[0].agrees_with(halves[1])
+
+
+def test_an_eye_that_looks_unlike_its_calibration_is_left_to_geometry(calibration, session):
+    rng = np.random.default_rng(0)
+    strange = [replace(o, features=o.features + rng.normal(0, 30, o.features.shape)) for o in session[2]]
+    assert error_deg(calibration, (None, None, strange, session[3])) < 2
+
+
+def test_a_frame_gives_the_same_gaze_alone_and_in_a_batch(calibration, session):
+    many = session[0][:300]
+    np.testing.assert_allclose(calibration.predict(many)[::37], [calibration.predict([o])[0] for o in many[::37]])
 
 
 def test_without_geometry_there_are_no_degrees(session):
@@ -193,3 +236,11 @@ def test_real_stills_are_tracked_from_one_sitting_to_the_next(data):
     labels = labels[labels["sitting"].isin(["p1-08", "p1-09", "p3-01", "p3-02", "p3-11"])].reset_index()
     errors = protocols.still_errors(tracker, labels, protocols.observe_stills(tracker, labels), "moved")
     assert protocols.by_person(labels, errors)["all"] < 11
+
+
+@pytest.mark.slow
+def test_a_real_person_who_sits_back_and_turns_his_head_is_not_sent_off_the_screen(data):
+    labels, tracker = protocols.read_labels("gaze-free"), Rtgaze(stills=True)
+    labels = labels[labels["sitting"].isin(["p5-01", "p5-03"])].reset_index()
+    errors = protocols.still_errors(tracker, labels, protocols.observe_stills(tracker, labels), "moved")
+    assert errors[labels["sitting"] == "p5-01"].mean() < 24  # what an affine map of the rays gives

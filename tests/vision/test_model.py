@@ -114,8 +114,8 @@ def test_fazes_adaptation_is_pytorchs_gradient_descent(monkeypatch):
 
 def test_few_shot_calibration_turns_a_head_towards_the_targets(demo_observations):
     """Its code is our own gaze, which a seeded head scrambles."""
-    from rtgaze.calibration import few_shot
-    from rtgaze.calibration.selection import plane_hits_cm
+    from rtgaze.calibration import polynomial
+    from rtgaze.calibration.selection import Rows, plane_hits_cm
     from rtgaze.core.observation import to_records
 
     observations, truth = demo_observations
@@ -125,9 +125,11 @@ def test_few_shot_calibration_turns_a_head_towards_the_targets(demo_observations
     rng = np.random.default_rng(0)
     head = rng.normal(0, 0.4, (129, 64)), np.vstack([rng.normal(0, 0.02, (64, 3)), [0, 0, 1]])
     groups = pd.factorize(rows["target_x"] * 1e4 + rows["target_y"])[0]
-    parameters, held_out_px = few_shot.fit(records, targets_px, groups, groups, clips.SCREEN, head)
+    parameters, held_out_px = polynomial.fit_few_shot(
+        Rows(records, targets_px, groups, groups, 0 * groups), clips.SCREEN, head
+    )
     assert np.median(clips.SCREEN.angle_deg(held_out_px, targets_px)) < 3
-    hits_cm = plane_hits_cm(few_shot._adapted(parameters, records))
+    hits_cm = plane_hits_cm(polynomial._adapted(parameters, records))
     np.testing.assert_allclose(hits_cm, clips.SCREEN.to_cm(targets_px) + np.array([0, 15]), atol=6)
 
 
