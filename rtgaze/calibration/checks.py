@@ -59,7 +59,8 @@ def _score_targets(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
     rows = np.array([(s.frame, s.time, *gaze.update(s.time, s.observation, gaze_map)) for s in block.frames]).reshape(
         -1, 6
     )
-    periods_s, spans_s = frame_periods_s(rows[:, 1], rows[:, 0]), [_settled(target) for target in block.targets]
+    periods_s = frame_periods_s(rows[:, 1], rows[:, 0], np.array([s.repeats for s in block.frames]))
+    spans_s = [_settled(target) for target in block.targets]
     timed = [filled(rows[:, 1], rows[:, 2:], periods_s, *span_s) for span_s in spans_s]
     windows = [window for _, window in timed]  # x, y, raw_x, raw_y
     valid = [window[np.isfinite(window[:, 0]), :] for window in windows]

@@ -7,8 +7,10 @@ the analysis reads them through `standing`.
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice, takewhile
 from math import inf
+from statistics import mode
 
 import numpy as np
 
@@ -19,11 +21,14 @@ from rtgaze.calibration.selection import Block, label_block
 from rtgaze.core import settings
 from rtgaze.core.check import REUSED, BlockKind, Check
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import SOMEONE_ELSE, Identity
 from rtgaze.core.screen import Screen
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.vision.other_network import Weights
 
 MAX_DRIFT_LOSS = 0.5
+# A check shows that a doubtful face is the participant's if its error is within either of these.
+PASS_DEG, PASS_RATIO = 2.5, 1.5  # the second is of the calibration's own error
 
 
 class History:
@@ -69,6 +74,8 @@ class History:
         if block.kind == "cross" and self.gaze_map.calibration:
             return self._add_cross(block, self.gaze_map.calibration)
         check = self._score(block)
+        if not check.refused and (identity := _whose(block)) and identity.doubt(self.gaze_map.confirmed):
+            check = self._confirm(check, identity, self.screen)
         if correct and block.kind == "drift" and not check.refused:
             check = self._correct_drift(check, block, self.screen)
         return self._keep(check)
@@ -143,6 +150,7 @@ class History:
             self._measured_s = None
             # Crosses teach one another up to the next calibration or drift correction.
             ends = {*fitted, *(b.number for b in own if b.kind == "drift" and b.number not in uncorrected)}
+            ends |= {b.number for b in own if b.kind != "cross" and (who := _whose(b)) and who.doubt(pooled.confirmed)}
             for index, block in enumerate(own):
                 if block.number in fitted:
                     self._hold(block.targets[0].start, pooled)
@@ -171,6 +179,23 @@ class History:
         assert self.screen is not None
         return score(block, self.gaze_map, self.screen).changed(calibration=self.gaze_map.block)
 
+    def _confirm(self, check: Check, identity: Identity, screen: Screen) -> Check:
+        """Another person's gaze would be far off under the participant's calibration."""
+        calibration = self.gaze_map.calibration
+        px_per_deg = (screen.or_typical().from_deg([1, 0]) - screen.centre_px)[0]
+        limit_px = max(PASS_DEG * px_per_deg, PASS_RATIO * (calibration.error_px if calibration else 0))
+        if check.error_px is not None and check.error_px <= limit_px:
+            confirmed = identity.vouched(self.gaze_map.confirmed) | {identity.person_s, identity.unclear_s}
+            self.gaze_map = self.gaze_map._replace(confirmed=confirmed)
+        elif identity.doubt(self.gaze_map.confirmed) == SOMEONE_ELSE:
+            return check.changed(refused="this is probably someone else. If it is the participant, calibrate again.")
+        return check
+
+    def _without_strangers(self, block: Block) -> Block:
+        confirmed = self.gaze_map.confirmed
+        own = [f for f in block.frames if not f.observation or f.observation.identity.doubt(confirmed) < SOMEONE_ELSE]
+        return replace(block, frames=own)
+
     def _add_cross(self, block: Block, calibration: Calibration, later: Iterable[Block] = ()) -> Check:
         start_s, corrected = block.targets[0].start, (calibration, self.gaze_map.drift_px)
         if self._crosses is None or self._crosses.corrected != corrected:
@@ -178,8 +203,10 @@ class History:
         crosses = self._crosses
         if start_s > crosses.newest_s:  # or it was learned from in hindsight already
             for each in chain([block], later):
-                crosses.add(each)
+                crosses.add(self._without_strangers(each))
         self.gaze_map = self.gaze_map._replace(correction=crosses.correction(start_s))
+        if (identity := _whose(block)) and identity.doubt(self.gaze_map.confirmed) == SOMEONE_ELSE:
+            return self._keep(Check(block=block.number, kind="cross", refused="it was probably someone else's face."))
         check = self._score(block)
         if check.refused or crosses.trusts(start_s):
             return self._keep(check.changed(corrected=not check.refused))
@@ -197,7 +224,10 @@ class History:
         if (reason := refusal(own, block)) is None:
             earlier = self._before[block.number] = self.gaze_map
             pooled = own if earlier.calibration is None else own.pooled_with(earlier.calibration)
-            self.gaze_map = GazeMap(pooled, block.number, participant=earlier.participant)
+            who = _whose(block) or Identity()
+            before = who.vouched(earlier.confirmed) if earlier.calibration else frozenset()
+            confirmed = before | {who.person_s, who.unclear_s}
+            self.gaze_map = GazeMap(pooled, block.number, participant=earlier.participant, confirmed=confirmed)
             self._measured_s = block.targets[-1].stop
         return _fit_check(block.number, own).changed(refused=reason, pursuit_lag_s=lag_s)
 
@@ -240,6 +270,11 @@ def read_log(lines: Iterable[Check]) -> dict[int, Check]:
             check = check.changed(calibration=in_force[-1])
         checks[check.block] = check
     return checks
+
+
+def _whose(block: Block) -> Identity | None:
+    """The face that was seen most in a block."""
+    return mode([frame.observation.identity for frame in block.frames if frame.observation] or [None])
 
 
 def _fit_check(number: int, calibration: Calibration) -> Check:

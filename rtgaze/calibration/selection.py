@@ -90,6 +90,7 @@ class Seen(NamedTuple):
     frame: int
     time: float
     observation: Observation | None  # None in a blink, or without a face
+    repeats: int = 0  # as in its sample
 
 
 @dataclass
@@ -108,12 +109,12 @@ class Block:
         return [frame for frame in self.frames if start <= frame.time < stop]
 
 
-def seen(frame: int, time: float, observation: Observation | None, blink: bool) -> Seen:
-    """Return a frame as a block keeps it: without its crops, and without an observation in a blink."""
-    if blink or observation is None:
-        return Seen(frame, time, None)
+def seen(frame: int, time: float, observation: Observation | None, unreadable: bool, repeats: int = 0) -> Seen:
+    """Return a frame as a block keeps it: without its crops, and without an observation if it gave no gaze."""
+    if unreadable or observation is None:
+        return Seen(frame, time, None, repeats)
     region = None if frame % EVERY_FRAMES else observation.eye_region  # a long block would fill the memory
-    return Seen(frame, time, replace(observation, eye_crops=None, eye_region=region))
+    return Seen(frame, time, replace(observation, eye_crops=None, eye_region=region), repeats)
 
 
 def label_block(block: Block) -> tuple[list[Observation], np.ndarray, float | None]:

@@ -124,7 +124,7 @@ class Camera:
                 packet, picture = to_jpeg(picture)
             if on_packet:
                 on_packet(JpegCoder.timed(packet, pts_ms))
-            yield Frame(number, time - self.info.delay_s, pts_ms, picture, blank)
+            yield Frame(number, time - self.info.delay_s, pts_ms, picture, blank, 0 if blank else self._repeats.ended)
 
     def close(self) -> None:
         """Free the camera."""
@@ -205,14 +205,20 @@ class Camera:
 
 
 class Repeats:
-    """Finds repeated pictures. A sensor's noise makes each true one differ, unless it is flat, as behind a lens cap."""
+    """Finds repeated pictures. A sensor's noise makes each true one differ, unless it is flat, as behind a lens cap.
+
+    Attributes:
+        ended: How often the picture before the newest one was repeated.
+    """
 
     def __init__(self) -> None:
+        self.ended = 0
         self._last, self._count, self._flat = b"", 0, False
 
     def count(self, packet: av.Packet, picture: av.VideoFrame) -> int:
         """Return how often the very same picture came just before this one."""
         last, self._last = self._last, bytes(packet)
+        self.ended = 0 if self._flat else self._count
         self._count = self._count + 1 if self._last == last else 0
         if self._count == 1:
             self._flat = float(np.ptp(picture.to_ndarray(format="gray"))) < FLAT_LEVELS

@@ -54,6 +54,7 @@ class Frame(NamedTuple):
     pts_ms: int  # its place in the recorded video
     picture: av.VideoFrame
     blank: bool = False  # black, in place of a frame that the camera failed to deliver
+    repeats: int = 0  # how many repeats of the picture before were left out
 
 
 class Source(Protocol):

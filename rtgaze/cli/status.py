@@ -84,6 +84,9 @@ class StatusLine:
 
 def _line(status: Status, elapsed_s: float) -> str:
     face = "face found" if status.face else "SOMEONE ELSE'S FACE" if status.stranger else "NO FACE"
+    if status.face:
+        face = "FROZEN PICTURE" if status.frozen else (face, "WHOSE FACE?", "SOMEONE ELSE?")[status.identity_doubt]
+    face += f" (+{status.other_faces} more)" * (status.other_faces > 0)
     face = {"ok": face, "slow": f"SLOW CAMERA  {face}", "gap": "NO FRAMES"}[status.camera]
     return (
         f"{int(elapsed_s) // 60}:{int(elapsed_s) % 60:02d}  {status.rate_hz:4.1f} Hz  "

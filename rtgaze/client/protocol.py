@@ -63,6 +63,9 @@ class Status(NamedTuple):
     gaps: int  # in the camera's frames, so far
     others_seen: bool  # another face has been in view
     awaited_markers: tuple[str, ...]  # the marker streams that the recording still waits for
+    other_faces: int = 0  # in view now, beside the one that is followed
+    identity_doubt: int = 0  # as in the newest sample
+    frozen: bool = False  # the picture of the face has stopped changing
 
 
 class RemoteState(NamedTuple):

@@ -7,10 +7,43 @@ Someone facing the camera therefore looks along −z, and their own right is −
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+
+
+class Picture(IntEnum):
+    """Whether a frame's picture of the face is a new measurement."""
+
+    NEW = 0
+    REPEATED = 1  # the one before, for a frame or a few, as when a slow camera's frames are padded
+    FROZEN = 2  # the same for longer
+
+
+SURE, UNCLEAR, SOMEONE_ELSE = range(3)  # the levels of doubt about whose face is followed
+
+
+class Identity(NamedTuple):
+    """Whose face is followed. A person is named by the time at which they were first followed."""
+
+    picked_s: float = 0.0  # the participant
+    person_s: float = 0.0  # this face, which has another name only if it is probably someone else's
+    unclear_s: float = -math.inf  # since when it has been unclear whether it is the participant's, if it is
+
+    def vouched(self, confirmed: frozenset[float]) -> frozenset[float]:
+        """Return the names that count as the participant's: those `confirmed` since the pick, or else the pick."""
+        return frozenset(name for name in confirmed if name >= self.picked_s) or frozenset({self.picked_s})
+
+    def doubt(self, confirmed: frozenset[float] = frozenset()) -> int:
+        """Return SURE, UNCLEAR or SOMEONE_ELSE, given the names that a calibration or a check has `confirmed`."""
+        if self.person_s not in self.vouched(confirmed):
+            return SOMEONE_ELSE
+        return SURE if self.unclear_s == -math.inf or self.unclear_s in confirmed else UNCLEAR
+
+
+PICKED = Identity()  # the participant, for an observation that no follower has named
 
 
 class EyeRegion(NamedTuple):
@@ -39,12 +72,19 @@ class Observation:
     pixels: np.ndarray  # (2, m) likewise, from the crops themselves
     eye_crops: np.ndarray | None = None  # (2, height, width, 3) BGR; never stored
     eye_region: EyeRegion | None = None  # a calibration keeps some, so that later networks can read them
+    identity: Identity = PICKED
+    picture: Picture = Picture.NEW
 
     @property
     def head_deg(self) -> tuple[float, float, float]:
         """Yaw (to the person's right), pitch (up) and roll (towards their right shoulder)."""
         across, down = self.head_rotation[1, :2].tolist()
         return *yaw_pitch_deg(-self.head_rotation[:, 2]), math.degrees(math.atan2(-across, down))
+
+    @property
+    def upside_down(self) -> bool:
+        """Whether the head is rolled by over 120°."""
+        return bool(self.head_rotation[1, 1] < -0.5 * math.hypot(*self.head_rotation[:2, 1].tolist()))
 
     @property
     def gaze_deg(self) -> tuple[float, float]:

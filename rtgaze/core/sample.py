@@ -18,7 +18,7 @@ class Channel(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One frame's result. Screen gaze is NaN before calibration, during a blink and without a face."""
+    """One frame's result. Screen gaze is NaN before calibration, and whenever no open eyes can be read."""
 
     time: Annotated[float, Channel("CaptureTime", "seconds")]
     frame: Annotated[int, Channel("FrameNumber", "integer")]
@@ -41,6 +41,10 @@ class Sample(NamedTuple):
     head_yaw: Annotated[float, Channel("HeadYaw", "degrees")] = nan
     head_pitch: Annotated[float, Channel("HeadPitch", "degrees")] = nan
     head_roll: Annotated[float, Channel("HeadRoll", "degrees")] = nan
+    # How many repeated pictures were left out just before this sample. It is -1 if its own picture is a repeat.
+    repeats: Annotated[int, Channel("RepeatedFrames", "integer")] = 0
+    # 0 for the participant, 1 if it is unclear whose face this is, and 2 if it is probably someone else's.
+    identity_doubt: Annotated[int, Channel("IdentityDoubt", "integer")] = 0
 
 
 CHANNELS: dict[str, Channel] = {

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 OWN = "rtgaze"  # the name of the model that ships with rtgaze
-FaceChoice = Literal["largest", "left", "right", "centre"]
+FaceChoice = Literal["largest", "smallest", "left", "right", "centre", "lowest"]
 BlinkSignal = Literal["network", "ear", "probability"]  # the last is a blink network's, such as RT-BENE's
 Mapping = Literal["geometric", "polynomial"]
 Device = Literal["auto", "cpu", "cuda"]

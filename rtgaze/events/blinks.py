@@ -6,10 +6,11 @@ A blink starts when both lids fall from where they have lately been. It ends whe
 import math
 from collections import deque
 from enum import Enum
+from itertools import islice
 from statistics import median
 from typing import NamedTuple
 
-from rtgaze.core.observation import Observation
+from rtgaze.core.observation import Observation, Picture
 from rtgaze.core.settings import BlinkSignal
 
 
@@ -19,6 +20,7 @@ class Lids(Enum):
     OPEN = "open"
     BLINK = "blink"
     BETWEEN = "between"  # one frame that parts two quick blinks; the eyes are too narrow to read
+    UNSEEN = "unseen"  # there is no face, or its eyes are covered, upside down or frozen
 
 
 class Thresholds(NamedTuple):
@@ -42,6 +44,12 @@ WINK = 0.25  # one lid falls by less than this share of the other's depth
 SURELY_SHUT = 0.8  # closure, for eyes that were never seen open
 PROBABLY_SHUT = 0.425  # RT-BENE's threshold
 CLEAR_RISE = 2.0  # in the log odds of one eye's closure, which looking down does not cause
+# The eye network's uncertainty, in degrees.
+SURE_DEG = 4.6  # where it is usually more, its lids wander too, and a blink needs the mesh's lids to fall as well
+UNREADABLE_DEG = 8.0  # in the better eye
+SUSPECT_DEG, SUSPECT_RISE = 5.5, 2.2  # less will do, if it is this many times the person's usual
+MESH_FALL = 0.08  # as a share of the aspect ratio in the last few open frames
+JITTER = 2.0  # a fall counts from this many times the lids' usual step
 
 
 class _Reading(NamedTuple):
@@ -51,6 +59,7 @@ class _Reading(NamedTuple):
     ear: float
     right_log_odds: float
     left_log_odds: float
+    uncertainty_deg: float  # of the better eye
 
 
 class BlinkDetector:
@@ -64,23 +73,34 @@ class BlinkDetector:
         closure: Each eye's closure in the last frame, right then left. A small, blurred eye that is shut looks like
             someone else's narrow one. So where the network's closure has clearly risen, it is raised to the depth of
             this person's lid.
+        fall: How far the lids fell into the last frame, beyond their usual jitter, as a share of the open eye.
     """
 
     def __init__(self, signal: BlinkSignal = "network", thresholds: Thresholds | None = None) -> None:
         self._signal, self._thresholds = signal, thresholds or THRESHOLDS.get(signal, THRESHOLDS["network"])
         self._open: deque[_Reading] = deque()
         self._blink: list[tuple[_Reading, float]] = []  # its last REST_S, with depths
-        self._depth = self._usual_depth = self._peak = self._trough = 0.0
+        self._depth = self._usual_depth = self._peak = self._trough = self._usual_step = self.fall = 0.0
+        self._usual_deg = math.inf
         self._open_frames = 0
         self._closed_s = -math.inf
         self.closure = [math.nan, math.nan]
 
     def update(self, time_s: float, observation: Observation | None) -> Lids:
-        """Return the state of the lids in the frame taken at `time_s`. Without an `observation` it is OPEN."""
-        if observation is None:
+        """Return the state of the lids in the frame taken at `time_s`. `observation` is None without a face."""
+        if observation is None or observation.upside_down:
             self._blink.clear()
-            return Lids.OPEN
+            self._depth, self._peak, self.closure = 0.0, 0.0, [math.nan, math.nan]
+            return Lids.UNSEEN
         reading, self.closure = self._read(time_s, observation), observation.closure.tolist()
+        limit_deg = min(max(SUSPECT_RISE * self._usual_deg, SUSPECT_DEG), UNREADABLE_DEG)
+        readable = reading.uncertainty_deg < limit_deg and observation.picture is not Picture.FROZEN
+        lids = self._judge(reading, readable)
+        # Shut eyes show no movement, so they cannot be told from a frozen picture of them, and stay a blink.
+        return lids if readable or lids is not Lids.OPEN else Lids.UNSEEN
+
+    def _judge(self, reading: _Reading, readable: bool) -> Lids:
+        time_s = reading.time_s
         if self._signal == "probability":
             return Lids.BLINK if self.closure[0] >= PROBABLY_SHUT else Lids.OPEN
         surely_shut = self._signal == "network" and min(self.closure) > SURELY_SHUT
@@ -95,25 +115,29 @@ class BlinkDetector:
             elif self._is_at_rest() and not surely_shut and (depth < limits.shut or wink):
                 self._open = deque(reading for reading, _ in self._blink)
                 self._blink.clear()
-        elif not wink and self._starts(depth, evidence):
+        elif surely_shut or (not wink and self._starts(depth, evidence) and self._mesh_agrees(reading)):
             # No open frame has come since the last blink, or none ever.
             held = not self._open or self._open[-1].time_s <= self._closed_s
             second_blink = held and time_s - self._closed_s < REST_S and self._peak > limits.shut / 2
             self._blink, self._peak, self._trough = [(reading, depth)], depth, depth
-        self._depth = depth
+        before, self._depth = self._open[-1] if self._open else reading, depth
+        step = max(before.right - reading.right, before.left - reading.left) / max(before.right, before.left, 0.05)
+        self.fall = max(step - JITTER * self._usual_step, 0)
         if self._blink:
             self._closed_s = time_s
             return Lids.BETWEEN if second_blink else Lids.BLINK
         if time_s - self._closed_s <= limits.hold_s:
             return Lids.BLINK
-        self._remember(reading, depth)
+        if readable:
+            self._remember(reading, depth if self._mesh_agrees(reading) else 0, step)
         return Lids.OPEN
 
     def _read(self, time_s: float, observation: Observation) -> _Reading:
         ears = observation.ear.tolist()
         openness = ears if self._signal == "ear" else observation.aperture.tolist()
         log_odds = [math.log((c + 1e-4) / (1 + 1e-4 - c)) for c in observation.closure.tolist()]
-        return _Reading._make((time_s, *openness, sum(ears), *log_odds))
+        uncertainty_deg = min(map(sum, observation.uncertainty_deg.tolist())) / 2
+        return _Reading._make((time_s, *openness, sum(ears), *log_odds, uncertainty_deg))
 
     def _from_baseline(self, now: _Reading) -> tuple[float, float, bool]:
         """The lids' depth, the evidence of a blink on the same scale, and whether one eye stays open."""
@@ -133,6 +157,11 @@ class BlinkDetector:
         falling = depth > max(limits.shut / 6, self._depth + limits.shut / 7.5)
         return falling and evidence > min(limits.start + limits.restless * self._usual_depth, 1.2 * limits.shut)
 
+    def _mesh_agrees(self, reading: _Reading) -> bool:
+        if self._signal != "network" or self._usual_deg < SURE_DEG or not self._open:
+            return True
+        return reading.ear < (1 - MESH_FALL) * max(earlier.ear for earlier in islice(reversed(self._open), 4))
+
     def _follow(self, reading: _Reading, depth: float) -> bool:
         """Whether lids that were more than half open again are now falling a second time."""
         self._blink.append((reading, depth))
@@ -148,12 +177,15 @@ class BlinkDetector:
         (first, before), (last, now) = self._blink[0], self._blink[-1]
         return last.time_s - first.time_s >= REST_S and abs(now - before) < self._thresholds.shut / 4
 
-    def _remember(self, reading: _Reading, depth: float) -> None:
+    def _remember(self, reading: _Reading, depth: float, step: float) -> None:
         self._open_frames += 1
         step_s = reading.time_s - self._open[-1].time_s if self._open else 0
         weight = max(1 / self._open_frames, -math.expm1(-step_s / RESTLESS_S))
         # Only falls count: lids that rise, as after a blink that began unseen, say nothing of looking down.
         self._usual_depth += weight * (max(depth, 0) - self._usual_depth)
+        self._usual_step += weight * (abs(step) - self._usual_step)
+        usual_deg = self._usual_deg if self._open_frames > 1 else reading.uncertainty_deg
+        self._usual_deg = usual_deg + weight * (reading.uncertainty_deg - usual_deg)
         self._open.append(reading)
         while len(self._open) > BASELINE_FRAMES and self._open[0].time_s < reading.time_s - BASELINE_S:
             self._open.popleft()

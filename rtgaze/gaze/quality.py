@@ -14,13 +14,22 @@ GAP = 1.75
 MAX_LOST_FRAMES = 2_000_000  # in one span: 18 hours at 30 Hz
 
 
-def frame_periods_s(time_s: np.ndarray, frames: np.ndarray | None = None) -> np.ndarray:
-    """The camera's period at each step. Only the frames' numbers tell steady drops from a slow camera."""
+def frame_periods_s(
+    time_s: np.ndarray, frames: np.ndarray | None = None, repeats: np.ndarray | None = None
+) -> np.ndarray:
+    """Return how long each step from one sample to the next may take without any loss.
+
+    Args:
+        time_s: The samples' times.
+        frames: Their frame numbers. Only these tell steady drops from a slow camera.
+        repeats: Their `repeats`. A step lasts a period longer for each repeated picture that was left out of it.
+    """
     if len(time_s) < 2:
         return np.array([LONGEST_PERIOD_S])
-    steps_s = np.diff(time_s) / (1 if frames is None else np.maximum(np.diff(frames), 1))
+    pictures = 1 if repeats is None else 1 + np.maximum(repeats[1:], 0)
+    steps_s = np.diff(time_s) / np.maximum(1 if frames is None else np.diff(frames), pictures)
     around = np.lib.stride_tricks.sliding_window_view(np.pad(steps_s, PERIOD_SAMPLES // 2, "reflect"), PERIOD_SAMPLES)
-    return np.minimum(np.median(around, axis=1), LONGEST_PERIOD_S)
+    return np.minimum(np.median(around, axis=1), LONGEST_PERIOD_S) * pictures
 
 
 def filled(

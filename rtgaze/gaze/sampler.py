@@ -9,7 +9,7 @@ import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.crosses import Correction
-from rtgaze.core.observation import Observation
+from rtgaze.core.observation import SURE, Observation, Picture
 from rtgaze.core.sample import Sample
 from rtgaze.core.settings import BlinkSignal
 from rtgaze.events.blinks import BlinkDetector, Lids
@@ -19,6 +19,8 @@ HALF_AT_DEG = 3.0  # the expected error at which confidence is 0.5
 # The error that a pose adds, by its distance from the nearest calibrated one.
 DEG_PER_DEG = 0.3
 DEG_PER_CM = 0.12
+DEG_PER_FALL = 60  # and that lids add which fall by a whole eye in one frame: the gaze that is read follows them
+LONGEST_WAIT_S = 0.3  # for a new picture; a longer one is loss, and not a lower rate
 
 
 class GazeMap(NamedTuple):
@@ -29,6 +31,7 @@ class GazeMap(NamedTuple):
     drift_px: tuple[float, float] = (0.0, 0.0)  # from drift checks; added to the calibration's gaze
     participant: int = 1  # whose it is
     correction: Correction | None = None  # from fixation crosses; added too
+    confirmed: frozenset[float] = frozenset()  # the people that a calibration or check has shown to be the participant
 
     def offset_px(self, observation: Observation | None) -> tuple[float, float]:
         """Return all that is added to the calibration's gaze in one frame."""
@@ -61,15 +64,24 @@ class ScreenGaze:
 
 
 class Sampler:
-    """Makes a sample of each frame's observation, in order of time. `blinks` names the signal that finds blinks."""
+    """Makes a sample of each frame's observation, in order of time. `blinks` names the signal that finds blinks.
+
+    Attributes:
+        eyes_seen: Whether the last frame showed the eyes, open or shut. Only then may it be part of an event.
+    """
 
     def __init__(self, blinks: BlinkSignal = "network") -> None:
         self._signal, self._gaze = blinks, ScreenGaze()
+        self.eyes_seen, self._person_s, self._repeats, self._new_s = False, nan, 0, -math.inf
         self.forget_face()
 
     def forget_face(self) -> None:
         """Forget how this person's open eyes look, since the next frame may show someone else."""
         self._blinks = BlinkDetector(self._signal)
+
+    def skip(self, repeats: int) -> None:
+        """Count the repeated pictures that the camera has left out before the next frame."""
+        self._repeats += repeats
 
     def sample(
         self,
@@ -78,6 +90,7 @@ class Sampler:
         observation: Observation | None,
         gaze_map: GazeMap,
         predicted_px: np.ndarray | None = None,
+        unreadable: bool = False,
     ) -> Sample:
         """Make the next sample.
 
@@ -87,32 +100,54 @@ class Sampler:
             observation: What the networks saw in it, or None without a face.
             gaze_map: The calibration and its corrections.
             predicted_px: The calibration's gaze, for a caller that already has it from a batch.
+            unreadable: Give no gaze, for a caller that knows better from later frames.
 
         Returns:
-            The sample, whose gaze is NaN in a blink, without a face and without a calibration.
+            The sample. It has gaze only if a new picture shows open eyes that can be read, and screen gaze only with a
+            calibration. One that `is_left_out` must be neither published nor stored.
         """
+        if observation and observation.identity.person_s != self._person_s:
+            self._person_s = observation.identity.person_s
+            self.forget_face()
         lids = self._blinks.update(time_s, observation)
-        hidden = lids is not Lids.OPEN
-        gaze_px = self._gaze.update(time_s, None if hidden else observation, gaze_map, predicted_px)
+        self.eyes_seen = lids is not Lids.UNSEEN
         if observation is None:
+            self._repeats = 0
             return Sample(time_s, frame)
+        hidden = unreadable or lids is not Lids.OPEN or observation.picture is not Picture.NEW
+        gaze_px = self._gaze.update(time_s, None if hidden else observation, gaze_map, predicted_px)
         unmeasured = hidden or (gaze_map.calibration is not None and not isfinite(gaze_px[0]))
         return Sample._make(
             (
                 *(time_s, frame, *gaze_px),
-                0.0 if unmeasured else confidence(observation, gaze_map.calibration),
+                0.0 if unmeasured else confidence(observation, gaze_map.calibration, self._blinks.fall),
                 *(int(lids is Lids.BLINK), 1, *self._blinks.closure, *observation.ear.tolist()),
                 *((nan, nan) if hidden else observation.gaze_deg),
                 *observation.head_cm.tolist(),
                 *observation.head_deg,
+                self._count_repeats(time_s, observation.picture, lids is Lids.BLINK),
+                observation.identity.doubt(gaze_map.confirmed) if self.eyes_seen else SURE,  # covered, anyone looks odd
             )
         )
 
+    def _count_repeats(self, time_s: float, picture: Picture, blink: bool) -> int:
+        if picture is Picture.REPEATED:
+            self._repeats = 0 if blink else self._repeats + 1
+            return -1
+        repeats = self._repeats if picture is Picture.NEW and time_s - self._new_s <= LONGEST_WAIT_S else 0
+        self._repeats, self._new_s = 0, time_s
+        return repeats
 
-def confidence(observation: Observation, calibration: Calibration | None) -> float:
-    """Return 1 / (1 + (expected error / 3°)²). More error is expected with glare, blur and an uncalibrated pose."""
+
+def is_left_out(sample: Sample) -> bool:
+    """Return whether a sample is of a repeated picture, and so is none. In a blink it stays, to keep that whole."""
+    return sample.repeats < 0 and not sample.blink
+
+
+def confidence(observation: Observation, calibration: Calibration | None, lid_fall: float = 0.0) -> float:
+    """Return 1 / (1 + (expected error / 3°)²), which falls with glare, blur, a new pose and `BlinkDetector.fall`."""
     eyes_deg2 = np.square(observation.uncertainty_deg).sum(axis=1)
-    expected_deg2 = 2 / (1 / eyes_deg2).sum()
+    expected_deg2 = 2 / (1 / eyes_deg2).sum() + (DEG_PER_FALL * lid_fall) ** 2
     if calibration is not None:
         pose = np.concatenate(
             [observation.head_cm * DEG_PER_CM, observation.head_rotation[:, 2] * math.degrees(DEG_PER_DEG)]

@@ -196,7 +196,7 @@ class Calibrator:
 
     def see(self, sample: Sample, observation: Observation | None) -> None:
         """Keep a frame for the blocks that it belongs to. Call it for every sample."""
-        frame = seen(sample.frame, sample.time, observation, bool(sample.blink))
+        frame = seen(sample.frame, sample.time, observation, math.isnan(sample.gaze_yaw), sample.repeats)
         with self._progress:
             self._recent.append(frame)
             for entry in self._open.values():

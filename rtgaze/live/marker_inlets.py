@@ -15,6 +15,7 @@ from rtgaze.recording.layout import MarkerRow
 
 FIND_S = 4.0
 POLL_S = 0.05
+OTHER_CLOCK_S = 60.0  # a marker that is stamped this far from its arrival is not on LSL's clock
 SURVEY_S = 1.0  # long enough for a second stream of the same name to answer
 
 
@@ -28,6 +29,7 @@ class MarkerInlet:
 
     def __init__(self, name: str, info: pylsl.StreamInfo | None = None) -> None:
         self.name, self._waits, self._found = name, info is None, False
+        self._told_of_clock = False
         self._inlet = None if info is None else _open(info)
 
     @property
@@ -41,15 +43,15 @@ class MarkerInlet:
     ) -> Iterator[None]:
         """Pass each marker to `store`, on a thread of its own, until the block ends and no more are waiting.
 
-        `say` hears news for the user about a stream that is waited for.
+        `say` hears news for the user about a stream that is waited for, or that uses another clock.
         """
         stop = Event()
 
         def run() -> None:
             try:
-                self._copy(store, stop)
+                self._copy(store, say, stop)
                 while self._waits and not self.connected and self._await(store, say, stop):
-                    self._copy(store, stop)
+                    self._copy(store, say, stop)
             except Exception as error:
                 on_fault(error)
 
@@ -77,7 +79,7 @@ class MarkerInlet:
             say(f"The marker stream '{self.name}' never appeared, so the recording has none of it. Check its name.")
         return False
 
-    def _copy(self, store: Callable[[MarkerRow], None], stop: Event) -> None:
+    def _copy(self, store: Callable[[MarkerRow], None], say: Callable[[str], None], stop: Event) -> None:
         while self._inlet:
             try:
                 values, time_s = self._inlet.pull_sample(timeout=0.1)
@@ -86,9 +88,23 @@ class MarkerInlet:
                 self._inlet = None
                 return
             if values is not None:
+                time_s = self._on_our_clock(time_s, store, say)
                 store(MarkerRow(time_s, self.name, " ".join(map(_text, values))))
             if stop.is_set() and (values is None or time_s > pylsl.local_clock() - 0.01):
                 return
+
+    def _on_our_clock(self, time_s: float, store: Callable[[MarkerRow], None], say: Callable[[str], None]) -> float:
+        """A marker's own stamp, or its arrival if the sender uses another clock, such as Unix time."""
+        if abs(time_s - (now_s := pylsl.local_clock())) <= OTHER_CLOCK_S:
+            return time_s
+        if not self._told_of_clock:
+            self._told_of_clock = True
+            store(MarkerRow(now_s, MARKER_STREAM, tracker_marker("marker clock", name=self.name)))
+            say(
+                f"The markers of '{self.name}' are not stamped on LSL's clock, so they get the time of their arrival, "
+                "which is less exact. Stamp them with pylsl.local_clock(), or not at all."
+            )
+        return now_s
 
 
 def open_marker_inlets(names: Sequence[str], wait: bool = False) -> list[MarkerInlet]:

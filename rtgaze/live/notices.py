@@ -1,10 +1,13 @@
-"""Put a camera's reports into words for the user, and into markers for the data."""
+"""Put a camera's reports, and doubts about the face, into words for the user, and into markers for the data."""
 
 from collections.abc import Callable
+from math import isnan
 
 from rtgaze.capture.camera import Cause, GapEnd, GapStart, RateChange, Report, WrongStamps
 from rtgaze.client.protocol import CameraState, Notice
 from rtgaze.core.markers import tracker_marker
+from rtgaze.core.observation import SOMEONE_ELSE, SURE, UNCLEAR, Observation, Picture
+from rtgaze.core.sample import Sample
 
 CAUSES: dict[Cause, str] = {
     "unplugged": "The camera is gone. Plug it in again",
@@ -12,6 +15,13 @@ CAUSES: dict[Cause, str] = {
     "frozen": "The camera sends the same picture again and again. Check its cable",
     "paused": "The tracker was held up, or the computer slept",
 }
+DOUBTS = {
+    SURE: "The participant is recognised again.",
+    UNCLEAR: "It is unclear whether the person in the participant's place is the participant. Have a look.",
+    SOMEONE_ELSE: "The person in the participant's place is probably someone else, so their trials will be excluded. "
+    "If it is the participant, run a validation or a drift check.",
+}
+DOUBT_LASTS_S = 1.0  # before it is announced
 
 
 class Notices:
@@ -61,3 +71,36 @@ class Notices:
         self._mark(marker, report.time)
         self.newest = Notice(text, "gap" if "gap" in standing else "slow" if standing else "ok")
         self._announce(self.newest)
+
+
+class FaceNotices:
+    """Marks and announces who sits before the camera, and a picture that cannot be used.
+
+    Attributes:
+        frozen: Whether the picture of the face is frozen now.
+    """
+
+    def __init__(self, mark: Callable[[str, float], None], say: Callable[[str], None]) -> None:
+        self._mark, self._say = mark, say
+        self.frozen = self._upside_down = False
+        self._told_doubt = self._doubt = SURE
+        self._doubt_s = 0.0
+
+    def see(self, sample: Sample, observation: Observation | None) -> None:
+        """Take the next sample, with the observation that it was made of."""
+        frozen = observation is not None and observation.picture is Picture.FROZEN and not sample.blink
+        if frozen != self.frozen:
+            self.frozen = frozen
+            self._mark(tracker_marker("frozen picture", state="start" if frozen else "stop"), sample.time)
+            self._say("The picture is frozen; there is no gaze meanwhile." if frozen else "The picture moves again.")
+        if observation is None:
+            return
+        if observation.upside_down and not self._upside_down:
+            self._upside_down = True
+            self._say("The face is upside down, so there is no gaze. Turn the camera the right way up.")
+        if sample.identity_doubt != self._doubt and not isnan(sample.gaze_yaw):
+            self._doubt, self._doubt_s = sample.identity_doubt, sample.time
+        if self._doubt != self._told_doubt and sample.time - self._doubt_s >= DOUBT_LASTS_S:
+            self._told_doubt = self._doubt
+            self._mark(tracker_marker("identity", doubt=self._doubt), self._doubt_s)
+            self._say(DOUBTS[self._doubt])

@@ -15,7 +15,7 @@ from rtgaze.capture.source import Frame, Source
 from rtgaze.core.observation import Observation
 from rtgaze.core.sample import Sample
 from rtgaze.core.settings import Settings
-from rtgaze.gaze.sampler import GazeMap, Sampler
+from rtgaze.gaze.sampler import GazeMap, Sampler, is_left_out
 from rtgaze.recording.layout import FrameRow
 from rtgaze.recording.recorder import Recorder
 from rtgaze.vision.estimator import observe_face
@@ -100,7 +100,8 @@ class Work:
     face_index: int = 0  # counts the times that a face was picked afresh
     stranger: bool = False  # a face is in view, but not the participant's
     others_seen: bool = False
-    own_observation: Observation | None = None  # of our own networks, whatever the model
+    others_in_view: int = 0
+    own_observation: Observation | None = None  # of our own networks, whatever the model; for events
     observation: Observation | None = None
 
 
@@ -180,7 +181,7 @@ class Pipeline:
         for frame in self._source.frames(start_time, self.stop, backlog.add):
             stamped = frame.time + self._source.info.delay_s
             row = FrameRow(frame.number, frame.time, frame.pts_ms, int(frame.blank), uncorrected_time=stamped)
-            row = row._replace(participant=self._gaze_map().participant)
+            row = row._replace(participant=self._gaze_map().participant, repeats=frame.repeats)
             with self._counting:
                 work = Work(frame, row, self._recorder, self._recording_index)
                 self._unwritten += work.recorder is not None
@@ -214,6 +215,7 @@ class Pipeline:
             work.image = to_image(BLACK if work.frame.blank else work.frame.picture)
             work.face = follower.follow(work.image, work.frame.time)
             work.others_seen, work.stranger = follower.others_seen, follower.stranger_in_view
+            work.others_in_view = follower.others_in_view
             self._to_infer.put(work)
 
     def _infer(self) -> None:
@@ -232,11 +234,16 @@ class Pipeline:
                 face_index = work.face_index
                 sampler.forget_face()
             gaze_map = self._gaze_map()
+            sampler.skip(work.frame.repeats)
             sample = sampler.sample(work.frame.number, work.frame.time, work.observation, gaze_map)
-            self._on_sample(sample, work)
+            if not sampler.eyes_seen:
+                work.own_observation = None
+            if kept := not is_left_out(sample):
+                self._on_sample(sample, work)
             drift_x, drift_y = gaze_map.offset_px(work.observation)
             work.row = work.row._replace(used=1, calibration=gaze_map.block, drift_x=drift_x, drift_y=drift_y)
-            self._log(work, sample)
+            work.row = work.row._replace(identity_doubt=sample.identity_doubt)
+            self._log(work, sample if kept else None)
 
     def _drop(self, work: Work) -> None:
         with self._counting:

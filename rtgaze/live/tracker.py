@@ -25,6 +25,7 @@ from rtgaze.client.protocol import Glimpse, Notice, Status
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.markers import CROSS_S, tracker_marker
+from rtgaze.core.observation import SOMEONE_ELSE
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Device, Settings
@@ -34,7 +35,7 @@ from rtgaze.live.calibrator import Calibrator
 from rtgaze.live.events import LiveEvents
 from rtgaze.live.lsl_scope import Scope
 from rtgaze.live.marker_inlets import MarkerInlet, open_marker_inlets
-from rtgaze.live.notices import Notices
+from rtgaze.live.notices import FaceNotices, Notices
 from rtgaze.live.outlets import MARKER_STREAM, Outlets
 from rtgaze.live.pipeline import Pipeline, Work
 from rtgaze.live.preview import make_glimpse, make_preview
@@ -44,6 +45,7 @@ from rtgaze.recording.layout import Labels, Manifest, MarkerRow
 from rtgaze.recording.recorder import Recorder
 from rtgaze.vision.estimator import load_networks
 from rtgaze.vision.model import load_model
+from rtgaze.vision.people import OTHER_FACES
 
 INLET_WAIT_S = 0.9  # a waiting inlet takes up to 0.8 s to connect, and a file should not start without it
 
@@ -123,6 +125,7 @@ class Tracker:
             if calibration is not None:
                 history.reuse(self._for_this_run(calibration, screen))
             self._notices = Notices(self.mark, self._announce)
+            self._face_notices = FaceNotices(self.mark, self._say)
             self._events = LiveEvents(self._publish_event)
             self._calibrator = calibrator = Calibrator(history, self.mark, self._announce, self.fail)
             undo.callback(calibrator.close)
@@ -221,7 +224,12 @@ class Tracker:
         """Return a small mirrored picture of the newest frame with advice on it, or None before the first."""
         if (work := self._newest) and (self._preview is None or self._preview[0] is not work):
             status, points = self.status(), None if work.face is None else work.face.points
-            self._preview = work, make_preview(work.image, points, status.rate_hz, status.stranger)
+            self._preview = (
+                work,
+                make_preview(
+                    work.image, points, status.rate_hz, status.stranger or status.identity_doubt == SOMEONE_ELSE
+                ),
+            )
         return self._preview[1] if self._preview else None
 
     def head_pose(self) -> HeadPose | None:
@@ -335,6 +343,9 @@ class Tracker:
             gaps=self._notices.gaps,
             others_seen=self._others_noted_in >= 0,
             awaited_markers=tuple(inlet.name for inlet in self._inlets if recorder and not inlet.connected),
+            other_faces=self._newest.others_in_view if self._newest else 0,
+            identity_doubt=self.latest.identity_doubt if self.latest else 0,
+            frozen=self._face_notices.frozen,
         )
 
     def _publish(self, sample: Sample, work: Work) -> None:
@@ -349,9 +360,11 @@ class Tracker:
         self._calibrator.see(sample, work.observation)
         self._announce(sample)
         self._events.see(sample, work.own_observation, self._calibrator.screen, work.recorder)
+        self._face_notices.see(sample, work.observation)
         if work.others_seen and work.recording_index != self._others_noted_in:
             self._others_noted_in = work.recording_index
             self.mark(tracker_marker("other faces seen"), sample.time)
+            self._say(OTHER_FACES)
             if work.recorder:
                 work.recorder.note(other_faces_seen=True)
 

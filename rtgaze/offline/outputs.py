@@ -1,28 +1,41 @@
 """From stored observations to the tables of samples and events."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from itertools import groupby, islice, repeat
+from itertools import compress, groupby, islice, repeat, tee
+from math import inf
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.observation import Observation
+from rtgaze.core.observation import SOMEONE_ELSE, UNCLEAR, Observation, Picture
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import BlinkSignal, Detector
 from rtgaze.events.detectors import ON_IMAGES, label_frames
+from rtgaze.events.labeller import GAP_S
 from rtgaze.events.spans import ended_events
 from rtgaze.gaze.sampler import GazeMap, Sampler
 from rtgaze.offline.store import Store, observe_batches
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import EVENTS, SAMPLES, VIDEO, FrameRow
 from rtgaze.recording.tables import TableWriter
+from rtgaze.vision.people import OTHER_FACES
 
 BATCH = 256  # frames whose gaze is predicted at once
+BEFORE_BLINK_FRAMES = 3  # may lack gaze, and yet show the eyes
 SMALLEST_RADIUS = 0.01  # of the clustering, in screen widths: about half a degree, which the eye itself drifts
+DOUBTS = (
+    "The picture was frozen for {:.1f} s, which count as missing.",
+    "The face was upside down for {:.1f} s, which count as missing.",
+    "For {:.1f} s it is unclear whether the face was the participant's. The samples' `identity_doubt` is 1 there.",
+    "For {:.1f} s the face was probably someone else's. The samples' `identity_doubt` is 2 there, and no analysis "
+    "uses them.",
+)
 
 
 def write_outputs(
@@ -32,7 +45,7 @@ def write_outputs(
     signal: BlinkSignal,
     detector: Detector,
     folder: Path,
-) -> None:
+) -> list[str]:
     """Write `samples.csv` and `events.csv` from stored observations, without holding them all in memory.
 
     Args:
@@ -42,39 +55,77 @@ def write_outputs(
         signal: The signal from which blinks are found.
         detector: The detector of events.
         folder: Where the tables go.
+
+    Returns:
+        What a user should know about the faces and pictures.
     """
-    samples_path, events_path = folder / SAMPLES, folder / EVENTS
+    samples_path, events_path, doubts = folder / SAMPLES, folder / EVENTS, Doubts()
     with closing(TableWriter(events_path, Event._fields, flush_rows=False)) as table:
-        samples = _written(_samples(store, map_of, signal), samples_path)
+        labelled = _written(_samples(store, map_of, signal, doubts), samples_path)
         if detector in ON_IMAGES:
-            events = ended_events(samples, store.labels, recording.manifest.screen)
+            samples, labels = (map(itemgetter(part), each) for part, each in enumerate(tee(labelled)))
+            events = ended_events(samples, labels, recording.manifest.screen)
         else:
-            for _ in samples:
+            for _ in labelled:
                 pass
             written = recording.samples(str(samples_path.absolute()))
             events = find_events(recording, written, detector).itertuples(index=False)
         for event in events:
             table.write(event)
+    return doubts.notes(store.others_seen)
 
 
-def _samples(store: Store, map_of: Callable[[FrameRow], GazeMap], signal: BlinkSignal) -> Iterator[Sample]:
+class Doubts:
+    """Adds up the time in which a video's picture was frozen, or its face in doubt."""
+
+    def __init__(self) -> None:
+        self._totals_s: dict[str, float] = defaultdict(float)
+        self._last_s = inf
+
+    def see(self, sample: Sample, observation: Observation | None) -> None:
+        """Take the next sample, with the observation that it was made of."""
+        step_s, self._last_s = min(max(sample.time - self._last_s, 0), GAP_S), sample.time
+        if observation is not None:
+            frozen = observation.picture is Picture.FROZEN and not sample.blink
+            found = frozen, observation.upside_down, *(sample.identity_doubt == d for d in (UNCLEAR, SOMEONE_ELSE))
+            for doubt in compress(DOUBTS, found):
+                self._totals_s[doubt] += step_s
+
+    def notes(self, others_seen: bool) -> list[str]:
+        """Return a sentence for each kind of doubt, and one if other faces were seen."""
+        return [doubt.format(total_s) for doubt, total_s in self._totals_s.items()] + [OTHER_FACES] * others_seen
+
+
+def _samples(
+    store: Store, map_of: Callable[[FrameRow], GazeMap], signal: BlinkSignal, doubts: Doubts
+) -> Iterator[tuple[Sample, int]]:
+    """Each sample with its label."""
     sampler = Sampler(signal)
-    for gaze_map, frames in groupby((seen for seen, _ in store.frames()), lambda seen: map_of(seen.row)):
+    for gaze_map, frames in groupby(store.frames(), lambda frame: map_of(frame.row)):
         while batch := list(islice(frames, BATCH)):
             places_px: Iterable[np.ndarray | None] = repeat(None)
             if gaze_map.calibration and not store.replay:  # a batch may round otherwise than the live run did
-                places_px = gaze_map.calibration.predict([seen.observation for seen in batch])
-            for (row, observation, new_face), place_px in zip(batch, places_px, strict=False):
-                if new_face:
+                places_px = gaze_map.calibration.predict([frame.observation for frame in batch])
+            for frame, place_px in zip(batch, places_px, strict=False):
+                row, observation = frame.row, frame.observation
+                if frame.new_face:
                     sampler.forget_face()
-                yield sampler.sample(row.frame, row.time, observation, gaze_map, place_px)
+                sampler.skip(row.repeats)
+                sample = sampler.sample(row.frame, row.time, observation, gaze_map, place_px, frame.no_gaze)
+                if store.replay:
+                    sample = sample._replace(identity_doubt=row.identity_doubt)
+                else:  # the store's flag has had the benefit of later frames
+                    sample = sample._replace(blink=int(frame.blink))
+                doubts.see(sample, observation)
+                if not frame.left_out:
+                    yield sample, frame.label
 
 
-def _written(samples: Iterator[Sample], path: Path) -> Iterator[Sample]:
+def _written(labelled: Iterator[tuple[Sample, int]], path: Path) -> Iterator[tuple[Sample, int]]:
     with closing(TableWriter(path, Sample._fields, flush_rows=False)) as table:
-        for sample in samples:
+        for sample, label in labelled:
             table.write(sample)
-            yield sample
+            yield sample, label
 
 
 def find_events(recording: RecordingFolder, samples: pd.DataFrame, detector: Detector) -> pd.DataFrame:
@@ -102,11 +153,14 @@ def _observations(recording: RecordingFolder, samples: pd.DataFrame) -> Iterable
     recording.require_video()
     observed = (seen for batch, _ in observe_batches(recording, (), False) for seen in batch)
     seen = next(observed, None)
-    for frame, face in zip(samples["frame"], samples["face"], strict=True):
+    before_blink = samples["blink"][::-1].rolling(BEFORE_BLINK_FRAMES + 1, min_periods=1).max()[::-1] == 1
+    for frame, face, readable in zip(
+        samples["frame"], samples["face"], samples["gaze_yaw"].notna() | before_blink, strict=True
+    ):
         while seen is not None and seen.row.frame < frame:
             seen = next(observed, None)
         if seen is not None and seen.row.frame == frame:
-            yield seen.observation
+            yield seen.observation if readable else None
         elif face and recording.manifest.summary:
             raise RtgazeError(f"{recording.folder / VIDEO} has lost frame {frame}. Restore it, or leave out `events=`.")
         else:

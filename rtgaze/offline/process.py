@@ -253,7 +253,10 @@ def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path
         notes = [] if history.pooled is None else doubts(history.pooled)
         if history.pooled is not None:
             with_regions(history.pooled, store).save(draft / CALIBRATION)
-    write_outputs(recording, store, map_of, job.settings.blinks, request.events, draft)
+    notes += write_outputs(recording, store, map_of, job.settings.blinks, request.events, draft)
+    if recording.manifest.imported and store.others_seen:  # it had no live run to note that
+        recording.manifest.other_faces_seen = True
+        recording.manifest.save(recording.folder)
     names = sorted(path.name for path in draft.iterdir())
     result = Processing(
         rtgaze=rtgaze.__version__,
@@ -265,7 +268,7 @@ def _finish(recording: RecordingFolder, request: Request, job: _Job, draft: Path
         replay=request.replay,
         inputs=job.results_key,
         fitted_on=job.fitted_on,
-        samples=len(store.labels),
+        samples=store.samples,
         frames_missing=store.frames_missing,
         calibrations_used=sorted(block for block, check in checks.items() if check.first_frame is not None),
         checks=[checks[block] for block in sorted(checks)],

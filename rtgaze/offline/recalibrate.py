@@ -107,6 +107,7 @@ def _gather_frames(store: Store, blocks: list[Block]) -> None:
     def showing(time_s: float) -> list[int]:
         return np.flatnonzero((starts_s <= time_s) & (time_s < stops_s)).tolist()
 
-    for (row, observation, _), blink in store.frames(showing) if blocks else ():
-        for index in showing(row.time):
-            blocks[index].frames.append(seen(row.frame, row.time, observation, blink))
+    for frame in store.frames(showing) if blocks else ():
+        for index in () if frame.left_out else showing(frame.row.time):
+            each = seen(frame.row.frame, frame.row.time, frame.observation, frame.no_gaze, frame.repeats)
+            blocks[index].frames.append(each)

@@ -15,8 +15,8 @@ from rtgaze.core.sample import Sample
 from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, FaceChoice, Settings
 from rtgaze.events.detectors import ON_IMAGES
 from rtgaze.events.labeller import Labeller
-from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.offline.outputs import event_table, label_samples
+from rtgaze.gaze.sampler import GazeMap, Sampler, is_left_out
+from rtgaze.offline.outputs import Doubts, event_table, label_samples
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
 from rtgaze.vision.model import load_model
@@ -45,7 +45,8 @@ def track(
 
     Returns:
         A DataFrame with a row for each frame and the columns of `samples.csv`, whose `time` counts from the first
-        frame. With `events`, a pair of that and a DataFrame with the columns of `events.csv`.
+        frame. The row of a repeated picture has no gaze, and its `repeats` is -1. With `events`, a pair of that
+        and a DataFrame with the columns of `events.csv`.
 
     Raises:
         RtgazeError: If an argument is wrong, the video cannot be read, or the calibration does not fit it.
@@ -64,19 +65,23 @@ def track(
     sampler = Sampler(networks.settled(Settings(face, blinks)).blinks)
     # A detector that reads images labels them on the way, as they would not all fit in memory.
     labeller = Labeller(ON_IMAGES[detector]) if events and detector in ON_IMAGES else None
-    rows, labels = [], []
+    rows, labels, doubts = [], [], Doubts()
     with closing(VideoFile(Path(video), paced=False)) as source:
         to_image = ImageMaker(source.info)
         for frame in source.frames():
             image = to_image(frame.picture)
             found = None if frame.blank else follower.follow(image, frame.time)
             own = observe_face(image, found, frame.time, networks.eyes)
-            rows.append(sampler.sample(frame.number, frame.time, networks.read([(image, found, own)])[0], gaze_map))
-            labels += labeller.push(own, bool(rows[-1].blink)) if labeller else []
-    for fault in source.faults:
-        warnings.warn(f"{video}: {fault}", stacklevel=2)
+            (observation,) = networks.read([(image, found, own)])
+            rows.append(sample := sampler.sample(frame.number, frame.time, observation, gaze_map))
+            doubts.see(sample, observation)
+            if labeller and not is_left_out(sample):
+                labels += labeller.push(own if sampler.eyes_seen else None, bool(sample.blink))
+    for note in (*source.faults, *doubts.notes(follower.others_seen)):
+        warnings.warn(f"{video}: {note}", stacklevel=2)
     samples, screen = pd.DataFrame(rows, columns=Sample._fields), calibration.screen if calibration else None
     if not events:
         return samples
-    labels += labeller.flush() if labeller else label_samples(samples, detector, screen)
-    return samples, event_table(samples, labels, screen)
+    measured = samples[[not is_left_out(sample) for sample in rows]].reset_index(drop=True)
+    labels += labeller.flush() if labeller else label_samples(measured, detector, screen)
+    return samples, event_table(measured, labels, screen)

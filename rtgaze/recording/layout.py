@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 import rtgaze
 from rtgaze.capture.source import SourceInfo
 from rtgaze.core.files import FORMAT, replacing
+from rtgaze.core.sample import Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Settings
 
@@ -35,7 +36,7 @@ class FrameRow(NamedTuple):
     blank: int = 0  # it stands in for one that the camera failed to deliver, or that an imported video had damaged
     followed: int = 0  # the face follower saw it
     new_face: int = 0  # and was told to pick a face afresh
-    used: int = 0  # it became a sample
+    used: int = 0  # it went through every stage, and became a sample unless its picture was a repeat
     calibration: int | None = None  # the block whose calibration applied
     drift_x: float = 0.0
     drift_y: float = 0.0
@@ -43,6 +44,8 @@ class FrameRow(NamedTuple):
     participant: int = 1  # counts the people before the camera, and rises with each `forget()`
     pick_x: float = nan  # where the experimenter pointed for that pick, as shares of the frame's width
     pick_y: float = nan  # and height
+    repeats: int = 0  # how many repeated pictures the camera left out just before it
+    identity_doubt: int = 0  # as in its sample
 
     @property
     def pick_near(self) -> tuple[float, float] | None:
@@ -70,8 +73,9 @@ class TargetRow(NamedTuple):
 
 
 def added_since(format: int, row: type) -> list[str]:
-    """Return the columns that a table of this format lacks. They are read with their defaults."""
-    return ["participant", "pick_x", "pick_y"] if format < 2 and row is FrameRow else []
+    """Return the columns that a table of this format may lack. They are read with their defaults."""
+    added: dict[type, list[str]] = {FrameRow: ["participant", "pick_x", "pick_y"], Sample: []}
+    return [*added[row], "repeats", "identity_doubt"] if format < 2 and row in added else []
 
 
 def calibration_path(folder: Path, block: int) -> Path:

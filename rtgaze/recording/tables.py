@@ -61,7 +61,7 @@ def parse_table(data: bytes, row: Any, absent: Sequence[str] = ()) -> "pd.DataFr
     Args:
         data: The content of the file.
         row: The named tuple that declares its columns and their types.
-        absent: The last fields of `row`, if the file is older than they are. They get their defaults.
+        absent: The last fields of `row`, which an older file lacks. They then get their defaults.
 
     Returns:
         A table with a column for each field of `row`.
@@ -72,7 +72,8 @@ def parse_table(data: bytes, row: Any, absent: Sequence[str] = ()) -> "pd.DataFr
     import pyarrow as pa
     import pyarrow.csv
 
-    kinds = get_type_hints(row)
+    kinds, header = get_type_hints(row), data[: data.find(b"\n")].rstrip().split(b",")
+    absent = [name for name in absent if name.encode() not in header]
     types = {name: {int: pa.int64(), str: pa.string()}.get(kind, pa.float64()) for name, kind in kinds.items()}
     try:
         table = pa.csv.read_csv(

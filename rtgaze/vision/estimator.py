@@ -9,7 +9,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.observation import Observation, pixel_rays, view_rotation
 from rtgaze.core.settings import OWN, FaceChoice
 from rtgaze.vision import eye_network
-from rtgaze.vision.eyes import CORNERS, aspect_ratios, cut_eye_region, pixel_features
+from rtgaze.vision.eyes import CORNERS, aspect_ratios, cut_eye_region, eyes_in_frame, pixel_features
 from rtgaze.vision.follow import Face, FaceFollower
 from rtgaze.vision.mesh import head_in_mesh, mean_of
 from rtgaze.vision.runtime import Session, model_hash, session
@@ -27,7 +27,7 @@ class Estimator:
     """
 
     def __init__(self, face: FaceChoice = "largest") -> None:
-        self._follower = FaceFollower(face)
+        self._follower = FaceFollower(face, stills=True)
         self._time = -FRAME_S
 
     def observe(self, image: np.ndarray, time: float | None = None) -> Observation | None:
@@ -38,7 +38,8 @@ class Estimator:
             time: When the frame was taken, in seconds. By default frames are 1/30 s apart.
 
         Returns:
-            The observation, or None if the face is not in view.
+            The observation, or None if the face or its eyes are not in view. Its `identity.doubt()` is 2 if the face is
+            probably not the one that was picked.
 
         Raises:
             RtgazeError: If `image` is not such an array.
@@ -67,11 +68,11 @@ def observe_face(
         network: A session to use in place of the shipped eye network on the processor.
 
     Returns:
-        The observation, or None without a face.
+        The observation, or None without a face or if an eye lies outside the frame.
     """
-    if face is None:
-        return None
     size = (image.shape[1], image.shape[0])
+    if face is None or not eyes_in_frame(face.points, size):  # the mesh makes up eyes that it cannot see
+        return None
     rays = pixel_rays(EYES_AND_MIDDLE @ face.points[:, :2], size)
     views = view_rotation(rays)  # each network saw a crop, as would a camera that looked straight at it
     px_per_cm, axes = head_in_mesh(face.points)
@@ -90,6 +91,8 @@ def observe_face(
         features=eyes.features,
         pixels=pixel_features(eyes.crops),
         eye_crops=eyes.crops,
+        identity=face.identity,
+        picture=face.picture,
         eye_region=cut_eye_region(image, face.points),
     )
 

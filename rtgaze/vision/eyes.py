@@ -57,6 +57,13 @@ def aspect_ratios(points: np.ndarray) -> np.ndarray:
     return np.array([sum(map(math.dist, eye[2:5], eye[5:])) / (3 * math.dist(*eye[:2])) for eye in eyes])
 
 
+def eyes_in_frame(points: np.ndarray, size_px: tuple[int, int]) -> bool:
+    """Return whether both eyes of this mesh lie wholly inside a frame of this width and height."""
+    across, down, _ = points.take(_OUTLINES.ravel(), axis=0).T.tolist()
+    spare_px = (max(across) - min(across)) / 20  # at the upper edge, the mesh keeps eyes that have left just inside
+    return min(across) >= 0 and max(across) < size_px[0] and min(down) >= spare_px and max(down) < size_px[1]
+
+
 def _crop(image: np.ndarray, to_frame: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
     # A close or high-resolution eye is sampled densely and averaged down; skipping pixels would add noise.
     factor = max(round(math.hypot(to_frame[0, 0], to_frame[1, 0])), 1)

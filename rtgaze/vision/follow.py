@@ -1,46 +1,45 @@
-"""Follow one person's face from frame to frame, and never anyone else's.
+"""Follow one person's face from frame to frame.
 
-The detector runs only while the face is lost. After that the mesh follows it, and a face at rest keeps its last mesh,
-shifted by a fraction of a pixel. A coarse descriptor of the face tells the participant from other people in the room.
-It is held in memory only, and is far too weak to identify anyone.
+The detector runs while the face is lost, and now and then to see who else is there. In between the mesh follows the
+face, and a face at rest keeps its last mesh, shifted by a fraction of a pixel. `people` decides whose face it is.
 """
 
 import math
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterable
+from itertools import count
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from rtgaze.core.observation import Identity, Picture
 from rtgaze.core.settings import FaceChoice
 from rtgaze.vision.eyes import UPPER_LIDS, blur_matrix
-from rtgaze.vision.mesh import OUTER_CORNERS, Region, detect_faces, fit_mesh, region_of
+from rtgaze.vision.mesh import (
+    OUTER_CORNERS,
+    Mesh,
+    Region,
+    detect_faces,
+    detect_faces_in,
+    fit_mesh,
+    region_of,
+    tiles_of,
+)
+from rtgaze.vision.people import People
+from rtgaze.vision.repeats import RepeatFinder
 
 MIN_PRESENCE = 0.5
+SURE_PRESENCE = 0.9999  # the mesh is less sure than this of a face that is upside down, and of things that are none
 REFIT_SHIFT = 0.05  # in region sides: past this the crop was too far off to trust the points
+SAME_FACE_SHIFT = 0.25
 JUMP = 0.006  # mean movement of the points between two frames, in region sides
 SETTLED = 0.003  # likewise: the mesh feeds on its own last result, and needs a frame or two to come to rest
 SETTLE_FIRST_S = 0.09  # the mesh always runs for this long after a face is found
 LONGEST_HOLD_S = 0.12
 REMEMBER_EVERY_S = 1.0
-# How alike a face must be to the participant, as the dot product of two descriptors.
-MIN_LIKENESS_FOLLOWED = 0.7
-MIN_LIKENESS_RETURNING = 0.84
-MIN_LIKENESS_IN_SEAT = 0.74  # after ABSENCE_S in the participant's own place, where the light may have changed
-ABSENCE_S = 3.0
-SAME_APPEARANCE = 0.93
-MAX_DESCRIPTORS = 60
-
-
-DESCRIPTOR_SIDE_PX = 48
-CELLS = 12
-# Eye corners, the base of the nose and mouth corners, and their places in the patch.
-ANCHORS = [33, 133, 362, 263, 2, 61, 291]
-PLACES = np.array([[0.2, 0.35], [0.39, 0.35], [0.61, 0.35], [0.8, 0.35], [0.5, 0.68], [0.33, 0.86], [0.67, 0.86]])
-FROM_PLACES = np.linalg.pinv(np.column_stack([PLACES * 2 * DESCRIPTOR_SIDE_PX, np.ones(len(PLACES))]))
-DIRECTIONS = np.array([f(np.arange(8) * np.pi / 4) for f in (np.cos, np.sin)], np.float32)
-
+SURVEY_EVERY_S, EARLY_SURVEY_EVERY_S = 1.0, 0.19  # the second holds while it is still open whom to follow
+EARLY_S = 2.0
+SEEN_FOR_S = 3.0  # other faces count as in view for this long, and a stranger must stay this long to count
 
 # In pixels of the compared patch.
 PATCH_WIDTH_PX, PATCH_HEIGHT_PX = 56, 36
@@ -64,10 +63,13 @@ ON_LIDS = np.exp(
 
 
 class Face(NamedTuple):
-    """A face's mesh, and the region in which to look for it next."""
+    """The face that is followed: its mesh, the region in which to look for it next, and what is known about it."""
 
     points: np.ndarray  # (468, 3) pixels
     region: Region
+    identity: Identity = Identity()
+    picture: Picture = Picture.NEW
+    void_after_s: float = math.inf  # the frames after this time have now turned out to be frozen, or of a wrong face
 
 
 class FaceFollower:
@@ -75,177 +77,166 @@ class FaceFollower:
 
     Args:
         choice: Which face to pick if there are several at the start. Left and right are as in the unmirrored image.
-            After that, a face counts only if it looks like the one picked.
+            A living face is preferred to a picture of one, whatever the choice.
+        stills: The same image may be given several times, and is then no repeat.
 
     Attributes:
         others_seen: Whether anyone else has been in view so far.
-        stranger_in_view: Whether the last frame showed faces, none of them the participant's.
+        others_in_view: How many other faces were lately seen.
+        stranger_in_view: Whether the last frame showed faces, none of which is followed.
     """
 
-    def __init__(self, choice: FaceChoice = "largest") -> None:
-        self.choice = choice
+    def __init__(self, choice: FaceChoice = "largest", stills: bool = False) -> None:
+        self.choice, self._stills = choice, stills
         self.others_seen = False
         self.reset()
 
     def reset(self, near: tuple[float, float] | None = None) -> None:
-        """Forget the participant, and pick afresh: by `choice`, or the face nearest to these shares of the frame."""
-        self._near = near
-        self.stranger_in_view = False
-        self._last: Face | None = None
+        """Forget the participant, and pick afresh.
+
+        Args:
+            near: Pick the face that is nearest to this place, in shares of the unmirrored frame's width and height.
+        """
+        self.stranger_in_view, self.others_in_view = False, 0
+        self._people, self._repeats = People(self.choice, near), RepeatFinder()
+        self._last: Mesh | None = None
+        self._others: list[Mesh] = []  # at the last survey
+        self._unsurveyed: list[Mesh] | None = None  # that the search has just found
         self._snapshot: Snapshot | None = None  # of the last face, if that is at rest
         self._lost_s: float | None = None
-        self._found_s = self._last_s = self._remembered_s = -math.inf
-        self._descriptors: list[np.ndarray] = []  # the participant's, the newest last
-        self._bystanders: deque[np.ndarray] = deque(maxlen=MAX_DESCRIPTORS)
+        self._found_s = self._last_s = self._remembered_s = self._surveyed_s = self._others_s = -math.inf
+        self._turns = count()  # at each turn, another part of the frame is searched for small faces
+        self._needs_all = near is not None or self.choice != "largest"
 
     def follow(self, image: np.ndarray, time_s: float) -> Face | None:
-        """Return the participant's face in the BGR `image` taken at `time_s`, or None if it is not in view."""
-        if face := self._carry_over(image, time_s):
-            return face
-        self._snapshot = None
-        if self._last is not None and self._lost_s is None:
-            face = self._track(image, time_s, self._last)
-        if face is None:
-            self._lost_s = time_s if self._lost_s is None else self._lost_s
-            face, self._found_s = self._search(image, time_s, time_s - self._lost_s), time_s
-        if face is not None:
-            self._last, self._last_s, self._lost_s, self.stranger_in_view = face, time_s, None, False
-        return face
+        """Return the face to measure in the BGR `image` taken at `time_s`, or None if it is not in view."""
+        mesh, void_after_s = self._carry_over(image, time_s) or self._find(image, time_s), math.inf
+        if mesh is None:
+            return None
+        before = self._people.identity
+        if rival := self._survey(image, time_s, mesh):
+            mesh, self._snapshot, self._found_s, self._repeats = rival, None, time_s, RepeatFinder()
+            self._last = self._remembered = rival
+            if self._people.identity.picked_s != before.picked_s:
+                void_after_s = math.nextafter(before.picked_s, -math.inf)
+        picture = Picture.NEW if self._stills else self._repeats.see(image, mesh.region, time_s)
+        if picture is Picture.FROZEN:
+            void_after_s = self._repeats.since_s
+        return Face(*mesh, self._people.identity, picture, void_after_s)
 
-    def _carry_over(self, image: np.ndarray, time_s: float) -> Face | None:
+    def _carry_over(self, image: np.ndarray, time_s: float) -> Mesh | None:
         if not (self._last and self._snapshot and 0 <= time_s - self._last_s < LONGEST_HOLD_S):
             return None
         points = carried_points(self._snapshot, image)
-        return None if points is None else Face(points, self._last.region)
+        return None if points is None else Mesh(points, self._last.region)
 
-    def _track(self, image: np.ndarray, time_s: float, last: Face) -> Face | None:
-        face = _fit_face(image, last.region)
-        if face is None:
+    def _find(self, image: np.ndarray, time_s: float) -> Mesh | None:
+        self._snapshot = mesh = None
+        if self._last is not None and self._lost_s is None:
+            mesh = self._track(image, time_s, self._last)
+        if mesh is None:
+            self._lost_s = time_s if self._lost_s is None else self._lost_s
+            mesh, self._found_s = self._search(image, time_s, time_s - self._lost_s), time_s
+        if mesh is not None and self._people.followed:
+            self._last, self._last_s, self._lost_s, self.stranger_in_view = mesh, time_s, None, False
+            self._people.followed.region = mesh.region
+        return mesh
+
+    def _track(self, image: np.ndarray, time_s: float, last: Mesh) -> Mesh | None:
+        mesh, _ = _fit_face(image, last.region)
+        if mesh is None:
             return None
-        # Only a jump can be a change of person. Gradual change is the participant moving, and is remembered.
-        movement = _movement(face, last)
-        jumped = movement > JUMP or abs(time_s - self._last_s) > REMEMBER_EVERY_S
-        if jumped or _movement(face, self._remembered) > 3 * JUMP or time_s - self._remembered_s >= REMEMBER_EVERY_S:
-            descriptor = describe(image, face.points)
-            if jumped and self._likeness(descriptor) < MIN_LIKENESS_FOLLOWED:
+        movement = _movement(mesh, last)
+        moved = movement > JUMP or _movement(mesh, self._remembered) > 3 * JUMP
+        if moved or abs(time_s - self._remembered_s) >= REMEMBER_EVERY_S:
+            if not self._people.is_still_there(image, mesh):
                 return None
-            self._remember(descriptor, face, time_s)
+            self._remembered, self._remembered_s = mesh, time_s
         if movement < SETTLED and time_s - self._found_s >= SETTLE_FIRST_S:
-            self._snapshot = take_snapshot(image, face.points)
-        return face
+            self._snapshot = take_snapshot(image, mesh.points)
+        return mesh
 
-    def _search(self, image: np.ndarray, time_s: float, lost_for_s: float) -> Face | None:
-        faces = _distinct([face for region in detect_faces(image) if (face := _fit_face(image, region))])
-        descriptors = [describe(image, face.points) for face in faces]
-        if self._last is None:
-            order = _nearness(self._near, image) if self._near else _preference(self.choice, image.shape[1])
-            pick = max(range(len(faces)), key=lambda i: order(faces[i].region), default=None)
+    def _search(self, image: np.ndarray, time_s: float, lost_for_s: float) -> Mesh | None:
+        faces, turn = _fit_faces(image, detect_faces(image), MIN_PRESENCE), next(self._turns)
+        tiles = tiles_of(image)
+        if self._last is None and (self._needs_all if faces else not turn):
+            tiles = [tile for tile in tiles if tile.side_px == tiles[0].side_px]
+        elif self._last is None and faces:
+            tiles = []
+        elif self._last is not None and not turn % 2:
+            tiles = [self._last.region._replace(side_px=2.5 * self._last.region.side_px)]
         else:
-            margins = [
-                self._likeness(descriptor) - _likeness_needed(face.region, self._last.region, lost_for_s)
-                for face, descriptor in zip(faces, descriptors, strict=True)
-            ]
-            pick = int(np.argmax(margins)) if max(margins, default=-1) >= 0 else None
-        self.stranger_in_view = pick is None and bool(faces)
-        self.others_seen |= len(faces) > 1 or (self.stranger_in_view and lost_for_s >= ABSENCE_S)
-        if pick is None:
-            return None
-        self._remember(descriptors.pop(pick), faces[pick], time_s)
-        self._bystanders.extend(descriptors)
-        return faces[pick]
+            tiles = _in_turn(tiles, turn if self._last is None else turn // 2)
+        for tile in tiles:
+            faces += _fit_faces(image, detect_faces_in(image, tile), SURE_PRESENCE, faces)
+        mesh = self._people.choose(image, faces, time_s, lost_for_s)
+        self.stranger_in_view = mesh is None and bool(faces)
+        others = [face for face in faces if face is not mesh]
+        self._count_others(len(others), time_s, sure=len(faces) > 1 or lost_for_s >= SEEN_FOR_S)
+        if mesh is not None:
+            self._remembered: Mesh = mesh
+            self._remembered_s = time_s
+            if others or self._last is None:
+                self._unsurveyed = others
+        return mesh
 
-    def _likeness(self, descriptor: np.ndarray) -> float:
-        """Return the likeness to the participant, or 0 if someone seen beside them is the better match."""
-        own = float((np.array(self._descriptors) @ descriptor).max())
-        return own if all(other @ descriptor < own for other in self._bystanders) else 0.0
+    def _survey(self, image: np.ndarray, time_s: float, mesh: Mesh) -> Mesh | None:
+        """Look for other faces, if that is due. Return one that is to be followed instead."""
+        others, self._unsurveyed = self._unsurveyed, None
+        if others is None:
+            identity = self._people.identity
+            early = time_s - identity.picked_s < EARLY_S or (self.others_in_view and not self._people.is_settled)
+            if abs(time_s - self._surveyed_s) < (EARLY_SURVEY_EVERY_S if early else SURVEY_EVERY_S):
+                return None
+            turn = next(self._turns)
+            tiles = _in_turn(tiles_of(image), turn // 2) if turn % 2 and not early else []
+            found = detect_faces_in(image, tiles[0]) if tiles else detect_faces(image)
+            others = _fit_faces(image, [*(face.region for face in self._others), *found], SURE_PRESENCE, [mesh])
+            self._count_others(len(others), time_s, sure=True)
+        rival = self._people.survey(image, mesh, others, time_s)
+        self._surveyed_s, self._others = time_s, [mesh if face is rival else face for face in others]
+        return rival
 
-    def _remember(self, descriptor: np.ndarray, face: Face, time_s: float) -> None:
-        # The newest descriptor is overwritten unless it added a pose or a light; the first ones always stay.
-        if (
-            len(self._descriptors) > 1
-            and (np.array(self._descriptors[:-1]) @ self._descriptors[-1]).max() > SAME_APPEARANCE
-        ):
-            self._descriptors.pop()
-        elif len(self._descriptors) >= MAX_DESCRIPTORS:
-            del self._descriptors[MAX_DESCRIPTORS // 3]
-        self._descriptors.append(descriptor)
-        self._remembered: Face = face
-        self._remembered_s = time_s
+    def _count_others(self, others: int, time_s: float, sure: bool) -> None:
+        if (others and sure) or time_s - self._others_s > SEEN_FOR_S:
+            self.others_in_view, self._others_s = others * sure, time_s
+        self.others_seen |= self.others_in_view > 0
 
 
-def _fit_face(image: np.ndarray, region: Region) -> Face | None:
+def _in_turn(tiles: list[Region], turn: int) -> list[Region]:
+    return [tiles[turn % len(tiles)]] if tiles else []
+
+
+def _fit_faces(image: np.ndarray, regions: list[Region], min_presence: float, known: Iterable[Mesh] = ()) -> list[Mesh]:
+    """The faces in the detector's regions, each once, and without those that are known already."""
+    faces: list[Mesh] = []
+
+    def is_new(region: Region) -> bool:
+        return all(region.shift_from(face.region) > SAME_FACE_SHIFT for face in (*known, *faces))
+
+    for region in filter(is_new, regions):
+        mesh, presence = _fit_face(image, region)
+        if mesh and presence < SURE_PRESENCE:  # the detector takes a face that is upside down for an upright one
+            turned = _fit_face(image, mesh.region._replace(angle_rad=mesh.region.angle_rad + math.pi))
+            mesh, presence = turned if turned[1] >= SURE_PRESENCE else (mesh, presence)
+        if mesh and presence >= min_presence and is_new(mesh.region):
+            faces.append(mesh)
+    return faces
+
+
+def _fit_face(image: np.ndarray, region: Region) -> tuple[Mesh | None, float]:
     for _ in range(2):
         points, presence = fit_mesh(image, region)
         if presence < MIN_PRESENCE:
-            return None
+            return None, presence
         region, tried = region_of(points), region
-        if max(_shift(region, tried), abs(region.side_px / tried.side_px - 1)) < REFIT_SHIFT:
+        if max(region.shift_from(tried), abs(region.side_px / tried.side_px - 1)) < REFIT_SHIFT:
             break
-    return Face(points, region)
+    return Mesh(points, region), presence
 
 
-def _movement(face: Face, reference: Face) -> float:
-    return float(np.abs(face.points - reference.points).mean()) / reference.region.side_px
-
-
-def _shift(region: Region, reference: Region) -> float:
-    return math.dist(region[:2], reference[:2]) / reference.side_px
-
-
-def _distinct(faces: list[Face]) -> list[Face]:
-    """Two detections can settle on one face."""
-    return [a for i, a in enumerate(faces) if all(_shift(a.region, b.region) > 0.25 for b in faces[:i])]
-
-
-def _likeness_needed(region: Region, seat: Region, lost_for_s: float) -> float:
-    growth = abs(math.log(region.side_px / seat.side_px))
-    shift = _shift(region, seat)
-    # Nobody crosses the room in a few frames, however alike two people look.
-    if max(shift, 2 * growth) > 0.6 + lost_for_s / ABSENCE_S:
-        return math.inf
-    in_seat = shift < 0.4 and growth < 0.25
-    return MIN_LIKENESS_IN_SEAT if in_seat and lost_for_s >= ABSENCE_S else MIN_LIKENESS_RETURNING
-
-
-def _nearness(shares: tuple[float, float], image: np.ndarray) -> Callable[[Region], float]:
-    return lambda region: -math.dist(region[:2], (shares[0] * image.shape[1], shares[1] * image.shape[0]))
-
-
-def _preference(choice: FaceChoice, width_px: int) -> Callable[[Region], float]:
-    return {
-        "largest": lambda region: region.side_px,
-        "left": lambda region: -region.x_px,
-        "right": lambda region: region.x_px,
-        "centre": lambda region: -abs(region.x_px - width_px / 2),
-    }[choice]
-
-
-def describe(image: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Describe a face by the directions of its edges.
-
-    On webcam images of 17 people, the median likeness was 0.98 within a sitting and 0.43 between people, where 1 pair
-    in 100 passed 0.74 and 1 in 1,000 passed 0.82.
-
-    Args:
-        image: A BGR frame.
-        points: The (468, 3) mesh points, in the frame's pixels.
-
-    Returns:
-        A unit vector. The dot product of two is their likeness.
-    """
-    to_frame = (FROM_PLACES @ points[ANCHORS, :2]).T
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    dense = cv2.warpAffine(image, to_frame, (2 * DESCRIPTOR_SIDE_PX,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    grey = cv2.resize(cv2.cvtColor(dense, cv2.COLOR_BGR2GRAY), (DESCRIPTOR_SIDE_PX,) * 2, interpolation=cv2.INTER_AREA)
-    shading = cv2.GaussianBlur(np.log(grey + np.float32(8)), (0, 0), 0.7)
-    slopes = np.dstack([cv2.Sobel(shading, -1, 1, 0), cv2.Sobel(shading, -1, 0, 1)]).reshape(-1, 2)
-    strength = np.hypot(*slopes.T)[:, None] + np.float32(1e-6)
-    along = np.maximum(slopes / strength @ DIRECTIONS, 0)
-    votes = (strength * np.square(along * along * along)).reshape(DESCRIPTOR_SIDE_PX, DESCRIPTOR_SIDE_PX, -1)
-    cells = cv2.resize(cv2.GaussianBlur(votes, (0, 0), 2), (CELLS, CELLS)).reshape(CELLS * CELLS, -1)
-    cells = (cells / (np.linalg.norm(cells, axis=1, keepdims=True) + 0.05)).ravel()
-    cells -= cells.mean()
-    return cells / (np.linalg.norm(cells) + 1e-9)
+def _movement(mesh: Mesh, reference: Mesh) -> float:
+    return float(np.abs(mesh.points - reference.points).mean()) / reference.region.side_px
 
 
 class Snapshot(NamedTuple):

@@ -36,6 +36,9 @@ ANCHORS_PX = np.concatenate(
     ]
 )
 SAME_FACE_IOU = 0.3
+# The detector misses a face that is under about an eighth of its image, so parts of the frame are searched as well.
+SMALLEST_TILE_PX = 300
+TILE_STEP = 0.75  # in tile sides, at most: a small face then lies wholly in some tile
 
 
 class Region(NamedTuple):
@@ -45,6 +48,17 @@ class Region(NamedTuple):
     y_px: float
     side_px: float
     angle_rad: float
+
+    def shift_from(self, other: "Region") -> float:
+        """Return the distance between the two centres, in sides of the `other` region."""
+        return math.dist(self[:2], other[:2]) / other.side_px
+
+
+class Mesh(NamedTuple):
+    """A face's points, and the region in which to look for it next."""
+
+    points: np.ndarray  # (468, 3) pixels
+    region: Region
 
 
 def mean_of(indices: Sequence[int]) -> np.ndarray:
@@ -83,12 +97,15 @@ def fit_mesh(image: np.ndarray, region: Region) -> tuple[np.ndarray, float]:
     to_frame = np.array([[cos, -sin, x0], [sin, cos, y0]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(image, to_frame, (SIDE_PX, SIDE_PX), flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    level = sum(cv2.mean(crop[MIDDLE, MIDDLE])) / 3
-    if level < DIM:
-        crop = cv2.convertScaleAbs(crop, alpha=DIM / max(level, DARKEST))
+    crop = _brightened(crop, crop[MIDDLE, MIDDLE])
     points, logit = session("face_mesh").run(None, {"image": crop[None]})
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, scale]])
     return points.reshape(-1, 3) @ turn + (x0, y0, 0), 0.5 + 0.5 * math.tanh(logit[0] / 2)
+
+
+def _brightened(image: np.ndarray, middle: np.ndarray) -> np.ndarray:
+    level = sum(cv2.mean(middle)) / 3
+    return cv2.convertScaleAbs(image, alpha=DIM / max(level, DARKEST)) if level < DIM else image
 
 
 _SPANS = np.array([mean_of(LEFT) - mean_of(RIGHT), mean_of(CHEEKS) - mean_of(FOREHEAD), mean_of(RIGHT + LEFT)])
@@ -151,6 +168,29 @@ def detect_faces(image: np.ndarray) -> list[Region]:
         regions.append(region_around(centre, extent, left_eye - right_eye))
         rows, scores = rows[~same], scores[~same]
     return regions
+
+
+def tiles_of(image: np.ndarray) -> list[Region]:
+    """Return overlapping squares that cover the `image`: of half its longer side, then of a quarter, and so on."""
+    tiles, side_px = [], max(image.shape[:2]) / 2
+    while side_px >= SMALLEST_TILE_PX:
+        downs, acrosses = (
+            np.linspace(side_px / 2, whole - side_px / 2, math.ceil(max(whole / side_px - 1, 0) / TILE_STEP) + 1)
+            for whole in image.shape[:2]
+        )
+        tiles += [Region(x, y, side_px, 0) for y in downs.tolist() for x in acrosses.tolist()]
+        side_px /= 2
+    return tiles
+
+
+def detect_faces_in(image: np.ndarray, tile: Region) -> list[Region]:
+    """Return a region for each face in one `tile` of a BGR `image`. A dim tile is brightened first."""
+    left, top = (max(round(centre - tile.side_px / 2), 0) for centre in tile[:2])
+    part = image[top : top + round(tile.side_px), left : left + round(tile.side_px)]
+    if not part.size:
+        return []
+    found = detect_faces(_brightened(part, part))
+    return [region._replace(x_px=region.x_px + left, y_px=region.y_px + top) for region in found]
 
 
 def _overlap_with_first(centres: np.ndarray, extents: np.ndarray) -> np.ndarray:

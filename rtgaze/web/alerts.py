@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from rtgaze.client.protocol import Status
 from rtgaze.core.check import Check
 from rtgaze.core.sample import Sample
+from rtgaze.live.notices import DOUBTS
 from rtgaze.procedures.chin_rest import needed_move
 from rtgaze.procedures.link import HeadAxis, Problem
 
@@ -93,6 +94,10 @@ def _causes(facts: Facts) -> Iterator[tuple[str, float, Alert]]:
         yield "camera", 0, Alert("bad", facts.camera_problem)
     elif not facts.samples or facts.now_s - facts.samples[-1].time > NO_FACE_S:
         yield "camera", NO_FACE_S, Alert("bad", "No frames are arriving. Check the camera.")
+    elif status.frozen:
+        yield "camera", 0, Alert("bad", "The picture is frozen. Check the camera.")
+    elif status.identity_doubt:
+        yield "face", NO_FACE_S, Alert("bad" if status.identity_doubt > 1 else "warning", DOUBTS[status.identity_doubt])
     elif status.stranger:
         text = "The face in view does not look like the participant's. If it is theirs, click it."
         yield "face", NO_FACE_S, Alert("bad", text)

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from rtgaze import RtgazeError
 from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, Seen
+from rtgaze.core.observation import PICKED, SOMEONE_ELSE, SURE, Identity
 from rtgaze.core.targets import Target, cross_of
 from rtgaze.gaze.sampler import GazeMap
 from tools.simulate.clips import SCREEN
@@ -28,9 +29,10 @@ class GivenGaze:
         return np.array([o.gaze_px for o in observations]).reshape(-1, 2)
 
 
-def observed(gaze_deg, yaw_deg=0.0):
+def observed(gaze_deg, yaw_deg=0.0, identity=PICKED):
     turn = Rotation.from_euler("y", yaw_deg, degrees=True).as_matrix()
-    return SimpleNamespace(gaze_px=SCREEN.centre_px + PX_PER_DEG * gaze_deg, head_rotation=turn, head_cm=HEAD_CM)
+    gaze_px = SCREEN.centre_px + PX_PER_DEG * gaze_deg
+    return SimpleNamespace(gaze_px=gaze_px, head_rotation=turn, head_cm=HEAD_CM, identity=identity)
 
 
 def run(hindsight, looks_deg, drift_deg, yaws_deg=(0,) * TRIALS, late_only=False):
@@ -121,3 +123,23 @@ def test_other_markers_are_no_crosses(text):
 def test_a_cross_that_cannot_be_meant_says_why(values, message):
     with pytest.raises(RtgazeError, match=message):
         cross_of(0, f"Cross {values}", SCREEN)
+
+
+@both_ways
+@pytest.mark.parametrize(("off_deg", "passes"), [(1.5, True), (4, False)])
+def test_a_doubtful_face_teaches_nothing_until_a_check_passes(hindsight, off_deg, passes):
+    who, blocks = Identity(0, 1), []
+    for number, kind in enumerate(["cross"] * 6 + ["validation"] + ["cross"] * 6, 1):
+        frames = [Seen(n, 5 * number + n / 30, observed(np.array([off_deg, 0]), identity=who)) for n in range(24)]
+        blocks.append(Block(number, [Target(5 * number, 5 * number + 0.8, *SCREEN.centre_px, kind)], frames))
+    history = History(SCREEN, "geometric")
+    if hindsight:
+        history.in_hindsight(blocks, {1: 0.0}, reused=GazeMap(GivenGaze()))
+        maps = [history.gaze_map_at(5 * block.number + 2) for block in blocks]
+    else:
+        history.reuse(GivenGaze())
+        maps = [history.add(block) and history.gaze_map for block in blocks]
+    assert [who.doubt(maps[at].confirmed) for at in (5, 7)] == [SOMEONE_ELSE, SURE if passes else SOMEONE_ELSE]
+    assert maps[5].offset_px(observed(0)) == (0, 0)
+    assert maps[-1].offset_px(observed(0))[0] / PX_PER_DEG[0] == pytest.approx(-off_deg * passes, abs=0.3)
+    assert [history.checks[block].status == "accepted" for block in (6, 7)] == [False, passes]

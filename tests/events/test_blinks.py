@@ -6,6 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from rtgaze.calibration.selection import runs
+from rtgaze.core.observation import Picture
 from rtgaze.core.screen import Screen
 from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.gaze.sampler import GazeMap, Sampler
@@ -17,9 +18,16 @@ OPEN = [0.0] * 30
 BLINK = [0.4, 0.9, 1.0, 0.8, 0.5, 0.25, 0.1]
 
 
+def reading(closure, aperture, ear, uncertainty_deg=2.0):
+    each_eye = {"closure": np.full(2, closure), "aperture": np.full(2, aperture), "ear": np.full(2, ear)}
+    return SimpleNamespace(
+        **each_eye, uncertainty_deg=np.full((2, 2), uncertainty_deg), upside_down=False, picture=Picture.NEW
+    )
+
+
 def eyes(closure):
     closure = np.broadcast_to(closure, 2)
-    return SimpleNamespace(closure=0.01 + 0.95 * closure, aperture=0.3 * (1 - closure), ear=0.3 - 0.12 * closure)
+    return reading(0.01 + 0.95 * closure, 0.3 * (1 - closure), 0.3 - 0.12 * closure)
 
 
 def flags(closures, signal="network", rate_hz=30):
@@ -37,11 +45,9 @@ def count(flagged):
 @example([(0.5, 0.0, 0.01)])  # a face that is first seen in the middle of a blink
 def test_any_run_of_readings_gives_flags_and_closures_in_range(signal, readings):
     detector = BlinkDetector(signal)
-    for number, reading in enumerate(readings):
-        seen = reading and SimpleNamespace(
-            **{name: np.full(2, value) for name, value in zip(("closure", "aperture", "ear"), reading, strict=True)}
-        )
-        assert detector.update(number / 30, seen) is Lids.OPEN or seen
+    for number, values in enumerate(readings):
+        seen = values and reading(*values)
+        assert (detector.update(number / 30, seen) is Lids.UNSEEN) == (seen is None)
         assert not seen or 0 <= min(detector.closure) <= max(detector.closure) <= 1
 
 
@@ -65,6 +71,19 @@ def test_blinks_are_counted(closures, expected, signal):
 def test_eyes_that_stay_shut_stay_flagged_even_from_the_first_frame():
     assert flags(OPEN + [1.0] * 300)[30:].all()
     assert flags([1.0] * 60 + OPEN).tolist() == [True] * 60 + [False] * 30
+
+
+@pytest.mark.parametrize("signal", ["network", "ear"])
+@pytest.mark.parametrize("lost_frames", [1, 3, 90])
+def test_eyes_that_are_shut_when_the_face_is_found_again_are_flagged(signal, lost_frames):
+    assert flags(OPEN + [1.0] * 30 + [None] * lost_frames + [0.95] * 60, signal)[-60:].all()
+
+
+@pytest.mark.parametrize(("mesh_follows", "expected"), [(False, 0), (True, 1)])
+def test_blurred_eyes_blink_only_if_the_mesh_sees_their_lids_fall_too(mesh_follows, expected):
+    narrow = reading(0.25, 0.17, 0.25 if mesh_follows else 0.3, 7.0)
+    seen, detector = [reading(0.01, 0.28, 0.3, 5.5)] * 30 + [narrow] * 6, BlinkDetector()
+    assert count([detector.update(n / 30, each) is Lids.BLINK for n, each in enumerate(seen)]) == expected
 
 
 def test_a_blink_that_ends_with_narrower_eyes_does_not_stick():

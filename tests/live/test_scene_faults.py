@@ -44,7 +44,7 @@ def watch(tmp_path_factory):
                 image = disturb(image.copy(), (number - START) / (STOP - START))
             observation = estimator.observe(image, number / 30)
             samples.append(sampler.sample(number, number / 30, observation, gaze_map))
-            labels += labeller.push(observation, bool(samples[-1].blink))
+            labels += labeller.push(observation if sampler.eyes_seen else None, bool(samples[-1].blink))
         table = pd.DataFrame(samples)
         target_px = np.multiply(PLACE, (SCREEN.width_px, SCREEN.height_px))
         table["error_deg"] = SCREEN.angle_deg(table[["x", "y"]].to_numpy(), target_px)

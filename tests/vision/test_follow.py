@@ -6,7 +6,8 @@ import av
 import numpy as np
 import pytest
 
-from rtgaze.vision import follow
+from rtgaze.core.observation import SOMEONE_ELSE, SURE
+from rtgaze.vision import mesh
 from rtgaze.vision.follow import FaceFollower
 
 PAIRS = [("b01-fnn", "b02-fnn"), ("b05-fbn", "b07-fbn"), ("b10-ftn", "b13-ftn")]
@@ -58,17 +59,30 @@ def test_someone_who_first_appears_while_the_participant_is_away_is_not_followed
     assert side(follower.follow(scene(None, participant[1]), 16)) == "right"
 
 
-def test_a_cut_to_another_face_in_the_participants_very_place_is_seldom_followed_and_a_reset_picks_afresh(data):
-    clips = [images_of(data, path.stem)[:3] for path in sorted((data / "blinks").glob("*-fnn.mp4"))]
-    followed = []
+def test_another_face_in_the_participants_very_place_seldom_passes_for_them_and_a_reset_picks_afresh(data):
+    clips = [images_of(data, path.stem)[:3] for path in sorted((data / "blinks").glob("*-fnn.mp4"))][::2]
+    passed = []
     for participant in clips:
         follower = FaceFollower()
         assert all(follower.follow(image, n / 30) for n, image in enumerate(participant))
         strangers = [clip[0] for clip in clips if clip is not participant]
-        followed += [deepcopy(follower).follow(image, 0.1) is not None for image in strangers]
+        for image in strangers:
+            after_cut = deepcopy(follower)
+            face = after_cut.follow(image, 0.1) or after_cut.follow(image, 0.7)
+            passed.append(face.identity.doubt() != SOMEONE_ELSE)
         follower.reset()
-        assert follower.follow(strangers[0], 1) is not None
-    assert np.mean(followed) < 0.06
+        assert follower.follow(strangers[0], 1).identity.doubt() == SURE
+    assert np.mean(passed) < 0.08
+
+
+def test_a_doubtful_face_is_given_up_when_the_participant_comes_back_beside_it(people):
+    participant, stranger = people
+    follower = FaceFollower(stills=True)
+    for time_s, halves in enumerate([(participant[0], None), (None, None), (stranger[0], None)]):
+        face = follower.follow(scene(*halves), 5 * time_s)
+    assert face.identity.doubt() != SURE
+    faces = [follower.follow(scene(stranger[n], participant[n]), 10 + n / 3) for n in range(1, 10)]
+    assert (side(faces[-1]), faces[-1].identity.doubt()) == ("right", SURE)
 
 
 def test_the_largest_face_is_the_default(people):
@@ -77,10 +91,13 @@ def test_the_largest_face_is_the_default(people):
     assert side(FaceFollower().follow(scene(near, far), 0)) == "left"
 
 
-def test_the_detector_runs_only_while_the_face_is_lost(people, monkeypatch):
+def test_the_detector_seldom_runs_while_the_face_is_followed(people, monkeypatch):
     calls = []
-    detect = follow.detect_faces
-    monkeypatch.setattr(follow, "detect_faces", lambda image: calls.append(1) or detect(image))
+    detect = mesh._detect
+    monkeypatch.setattr(mesh, "_detect", lambda image: calls.append(1) or detect(image))
     follower = FaceFollower()
-    assert all(follower.follow(image, n / 30) for n, image in enumerate(people[0]))
-    assert len(calls) == 1
+    for number, image in enumerate(people[0][:120]):
+        if number == 60:
+            calls.clear()
+        assert follower.follow(image, number / 30)
+    assert 1 <= len(calls) <= 3

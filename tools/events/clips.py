@@ -81,7 +81,7 @@ def observed(video: Path, cache: Path) -> tuple[pd.DataFrame, list[Observation |
 
 def _observe(source: VideoFile, path: Path) -> None:
     estimator, to_image = Estimator(), ImageMaker(source.info)
-    seen = {time_s: estimator.observe(to_image(picture), time_s) for _, time_s, _, picture, _ in source.frames()}
+    seen = {time_s: estimator.observe(to_image(picture), time_s) for _, time_s, _, picture, *_ in source.frames()}
     faces = [o for o in seen.values() if o]
     with replacing(path) as scratch, scratch.open("wb") as file:
         crops = np.array([o.eye_crops for o in faces])

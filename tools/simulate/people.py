@@ -114,4 +114,4 @@ def _film(seed: int, size_px: tuple[int, int], folder: Path) -> None:
 def observe(video: Path) -> list[Observation | None]:
     estimator, to_image = Estimator(), ImageMaker()
     with closing(VideoFile(video, paced=False)) as source:
-        return [estimator.observe(to_image(picture), time_s) for _, time_s, _, picture, _ in source.frames()]
+        return [estimator.observe(to_image(picture), time_s) for _, time_s, _, picture, *_ in source.frames()]

@@ -39,7 +39,15 @@ def noisy_samples(truth: pd.DataFrame, noise_px: float, seed: int = 0) -> pd.Dat
     for eye in ("left", "right"):
         samples[f"closure_{eye}"] = truth["closure"] + 0.01 * samples[f"closure_{eye}"]
         samples[f"ear_{eye}"] = 0.3 - 0.15 * truth["closure"] + 0.004 * samples[f"ear_{eye}"]
-    return samples.assign(time=truth["time"], frame=np.arange(len(truth)), blink=truth["blink"], face=1, confidence=1.0)
+    return samples.assign(
+        time=truth["time"],
+        frame=np.arange(len(truth)),
+        blink=truth["blink"],
+        face=1,
+        confidence=1.0,
+        repeats=0,
+        identity_doubt=0,
+    )
 
 
 def write_recording(
