@@ -24,6 +24,7 @@ from rtgaze.analysis.groups import nested_mean, summarize, winsorized_mean
 from rtgaze.analysis.pursuit import measure_pursuit
 from rtgaze.analysis.saliency import auc
 from rtgaze.analysis.source import Source, with_degrees
+from rtgaze.analysis.trials import TIMING
 from rtgaze.analysis.zones import classify_zones, measure_zones, score_zones
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.markers import parse_marker
@@ -246,7 +247,7 @@ def _measure_blinks(run: Run) -> Tables:
     beeps_s = log.loc[log["task"] == "beep", "start"].to_numpy()
     trials, blinks = [], []
     for signal in SIGNALS:
-        lids = source.samples[["time", "frame"]].assign(openness=openness(source.samples, signal))
+        lids = source.samples[TIMING].assign(openness=openness(source.samples, signal))
         counts, found = measure_blinks(lids, presentations(log, "blinks").assign(signal=signal), beeps_s)
         trials.append(run.choices.judge_trials(counts))
         blinks.append(_under(trials[-1][["trial", "signal", *EXCLUSION_COLUMNS]], found))

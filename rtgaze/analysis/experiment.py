@@ -28,7 +28,7 @@ from rtgaze.analysis.choices import (
     with_exclusions,
 )
 from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
-from rtgaze.analysis.source import Source, error_deg, validations_at
+from rtgaze.analysis.source import Source, error_deg, shows_someone_else, validations_at
 from rtgaze.analysis.statistics import ALPHA, cluster_test, first_difference, window_means
 from rtgaze.analysis.trials import Note, Trial, column_for, find_trials, trial_table
 from rtgaze.core.errors import RtgazeError
@@ -126,7 +126,8 @@ class Experiment:
         errors_deg = [math.nan if c is None else error_deg(c, source) for c in validations_at(source, table["start"])]
         table = table.assign(data_loss=table["number"].map(looks.data_loss()), validation_error_deg=errors_deg)
         placed = areas if self.areas or any(areas) else [None] * len(trials)
-        rows = zip(table[TIMES].itertuples(), trials, placed, strict=True)
+        others = shows_someone_else(source.samples, table["start"], table["stop"])
+        rows = zip(table[TIMES].assign(someone_else=others).itertuples(), trials, placed, strict=True)
         table = with_exclusions(table, [self._judge(*row, source.has_degrees) for row in rows])
         self._note_late_validation(source, table, note)
 
@@ -206,6 +207,8 @@ class Experiment:
             return Exclusion(
                 "no_time", "no time in the window" if choices.window_s else "no time between its onset and its end"
             )
+        if row.someone_else:
+            return Exclusion("someone_else", "the face was probably not the participant's")
         if row.validation_error_deg > choices.max_error_deg:
             error = f"{row.validation_error_deg:.1f}°{'' if has_degrees else ' at a typical desk'}"
             return Exclusion("error", f"a validation error of {error}, over {choices.max_error_deg:g}°")

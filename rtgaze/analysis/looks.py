@@ -13,7 +13,7 @@ import pandas as pd
 
 from rtgaze.analysis.areas import Area, AreaTable, ordered_roles
 from rtgaze.analysis.statistics import Window
-from rtgaze.analysis.trials import OWN_COLUMNS, Trial, cut
+from rtgaze.analysis.trials import OWN_COLUMNS, TIMING, Trial, cut
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.core.tables import Table
@@ -401,7 +401,7 @@ def sides(samples: pd.DataFrame, screen: Screen | None = None) -> np.ndarray:
     below_deg = down_deg - np.degrees(np.arctan2(height_cm, distance_cm))
     away = (beside_deg > MARGIN_DEG) | (np.maximum(-down_deg, below_deg) > VERTICAL_MARGIN_DEG)
     return np.select(
-        [samples["face"] == 0, np.isnan(yaw), away, right_cm > 0], ["no_face", "blink", "away", "right"], "left"
+        [samples["blink"] == 1, np.isnan(yaw), away, right_cm > 0], ["blink", "no_face", "away", "right"], "left"
     )
 
 
@@ -410,7 +410,7 @@ def side_tables(samples: pd.DataFrame, screen: Screen | None, spans: pd.DataFram
 
     Left and right are the participant's own. A frame that never came counts as one without a face.
     """
-    numbered = samples.filter(["time", "frame"]).assign(side=pd.Categorical(sides(samples, screen), SIDES).codes)
+    numbered = samples.filter(TIMING).assign(side=pd.Categorical(sides(samples, screen), SIDES).codes)
     last_s = samples["time"].iloc[-1] + np.median(np.diff(samples["time"]))
     whole = pd.DataFrame({"start": [samples["time"].iloc[0]], "stop": last_s})
     ((time_s, numbers),) = cut(numbered, whole, ["side"])

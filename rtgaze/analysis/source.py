@@ -10,20 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.trials import cut
+from rtgaze.analysis.trials import TIMING, cut
 from rtgaze.calibration.history import standing
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.observation import SOMEONE_ELSE
+from rtgaze.core.sample import Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Detector, Settings
 from rtgaze.gaze.quality import row_durations_s
 from rtgaze.offline.results import PROVENANCE, Processing, calibration_inputs, read_processing
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
+from rtgaze.vision.people import OTHER_FACES
 
 LIVE = "live"
 MIN_SAMPLES = 3
 STRAY_S = 600  # markers may well outlast a camera that failed, but not by this much
+KEPT_OF_STRANGERS = ("face", "repeats", "identity_doubt")
 CHECK_COLUMNS = [name for name in (*Check.model_fields, "discarded") if name != "targets"]
 
 
@@ -84,7 +88,7 @@ class Source:
 
     def gaze_in(self, places: np.ndarray) -> pd.DataFrame:
         """Return a gaze table that has these (n, 2) places, one for each sample."""
-        return self.samples[["time", "frame"]].assign(x=places[:, 0], y=places[:, 1])
+        return self.samples[TIMING].assign(x=places[:, 0], y=places[:, 1])
 
     @property
     def raw_px(self) -> np.ndarray:
@@ -134,6 +138,8 @@ def read_source(recording: RecordingFolder, name: str, place: Path, made: Proces
     if len(samples) < MIN_SAMPLES:
         raise RtgazeError(f"{recording.folder} holds next to no samples. Leave it out.")
     markers, remarks = recording.markers(), recording.remarks(name)
+    if manifest.other_faces_seen and not made:
+        remarks.append(f"{name}: {OTHER_FACES}")
     near = markers["time"].between(samples["time"].iloc[0] - STRAY_S, samples["time"].iloc[-1] + STRAY_S)
     if not near.all():
         remarks.append(f"{(~near).sum()} markers of {name} lie far outside it and are left out. Use LSL's clock.")
@@ -141,6 +147,10 @@ def read_source(recording: RecordingFolder, name: str, place: Path, made: Proces
     checks = made.checks if made else list(recording.checks().values())
     if samples["raw_x"].isna().all():
         remarks += [f"{name} has no gaze on the screen. {c}" for c in checks if c.kind == "calibration" and c.refused]
+    events = recording.events(str(place / layout.EVENTS), checksums.get(layout.EVENTS))
+    if (others := samples["identity_doubt"] == SOMEONE_ELSE).any():
+        remarks.append(f"{others.sum()} samples of {name} are probably of someone else, and count as missing.")
+        samples, events = _without(others, samples, events)
     if made and made.frames_missing:
         remarks.append(f"{made.frames_missing} frames of {name} are lost from its video, and count as without a face.")
     return Source(
@@ -154,9 +164,22 @@ def read_source(recording: RecordingFolder, name: str, place: Path, made: Proces
         detector=made.events if made else "network",
         samples=samples,
         markers=markers[near],
-        stored_events=recording.events(str(place / layout.EVENTS), checksums.get(layout.EVENTS)),
+        stored_events=events,
         remarks=remarks,
     )
+
+
+def _without(rows: pd.Series, samples: pd.DataFrame, events: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The samples with nothing measured in these rows, and the events that hold none of them."""
+    unmeasured = {name: value for name, value in Sample._field_defaults.items() if name not in KEPT_OF_STRANGERS}
+    samples = samples.assign(**{name: samples[name].mask(rows, value) for name, value in unmeasured.items()})
+    return samples, events[~shows_someone_else(samples, events["onset"], events["onset"] + events["duration"])]
+
+
+def shows_someone_else(samples: pd.DataFrame, starts_s: pd.Series, stops_s: pd.Series) -> np.ndarray:
+    """Return, for each span of time, whether any of its samples is probably not the participant's."""
+    times_s = samples.loc[samples["identity_doubt"] == SOMEONE_ELSE, "time"].to_numpy()
+    return np.searchsorted(times_s, starts_s) < np.searchsorted(times_s, stops_s.fillna(starts_s), "right")
 
 
 def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
@@ -169,8 +192,10 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
     if spans.empty:
         spans = pd.DataFrame({"start": [calibrated_s.min() if len(calibrated_s) > 1 else first_s], "stop": last_s})
     blank = samples["frame"].isin(source.recording.frames().query("blank == 1")["frame"])
-    windows = cut(samples.assign(blank=blank), spans, ["raw_x", "face", "blank"])
-    row_s, gaze, face, stood_in = np.vstack([np.c_[row_durations_s(time_s), rows] for time_s, rows in windows]).T
+    windows = cut(samples.assign(blank=blank), spans, ["raw_x", "face", "blank", "repeats"])
+    row_s, gaze, face, stood_in, repeats = np.vstack(
+        [np.c_[row_durations_s(time_s), rows] for time_s, rows in windows]
+    ).T
     came = np.isfinite(face)
     # A span is moved on to the next frames, or it would hold a frame more or less than its length says.
     time_s, ends_s = samples["time"].to_numpy(), spans[["start", "stop"]].to_numpy()
@@ -194,7 +219,9 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         "distance_cm": (manifest.screen and manifest.screen.distance_cm) or math.nan,
         "ended": "killed" if summary is None else summary.fault or "cleanly",
         "duration_s": last_s - first_s,
-        "rate_hz": delivered / delivering_s if (delivered := np.sum(stood_in == 0)) and delivering_s > 0 else 0.0,
+        "rate_hz": delivered / delivering_s
+        if (delivered := np.sum((stood_in == 0) & (repeats >= 0))) and delivering_s > 0
+        else 0.0,
         "face_missing": _share(face[came] == 0, row_s[came]),
         "data_loss": _share(np.isnan(gaze), row_s) if len(calibrated_s) else math.nan,
         "calibrations": len(fitted) or int(len(calibrated_s) > 0),  # or it reused one

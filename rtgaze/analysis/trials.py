@@ -35,6 +35,7 @@ OWN_COLUMNS = {
     *("track_loss", "looks_s", "missing_s", "outside_s", "proportion", "left_s", "right_s", "away_s", "blink_s"),
     *("no_face_s", "chance_s", "chance", "per_area", "trials", "participants", "mean", "fixated"),
 }
+TIMING = ["time", "frame", "repeats"]  # the columns from which `cut` tells a loss from a low rate
 
 
 @dataclass
@@ -299,7 +300,9 @@ def cut(
     time_s, values = samples["time"].to_numpy(float), samples[list(columns)].to_numpy(float)
     if len(time_s) < 2 or not (np.diff(time_s) > 0).all():
         raise RtgazeError("The samples' times do not rise from row to row. Give one recording, in order.")
-    periods_s = frame_periods_s(time_s, samples["frame"].to_numpy(float) if "frame" in samples else None)
+    periods_s = frame_periods_s(
+        time_s, *(samples[name].to_numpy(float) if name in samples else None for name in TIMING[1:])
+    )
     for start, stop in zip(spans["start"], spans["stop"], strict=True):
         if not start < stop:
             raise RtgazeError(f"A trial runs from {start:g} to {stop:g} s. Give its start before its stop.")

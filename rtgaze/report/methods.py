@@ -55,6 +55,7 @@ REASONS = {
     "no_end": "had no end",
     "no_time": "ended before the window began",
     "error": "exceeded the limit on error",
+    "someone_else": "probably showed another person",
     "data_loss": "lacked too much gaze",
 }
 
