@@ -4,10 +4,10 @@ import random
 import secrets
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
-from typing import cast
+from typing import NamedTuple, cast
 
 from rtgaze.cli.console import plain_console
 from rtgaze.cli.guided import Guide
@@ -19,26 +19,18 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 from rtgaze.display.speaker import Speaker
 from rtgaze.live.tracker import RecordingPlan, Tracker
+from rtgaze.procedures.battery import tasks
 from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures, read_pictures, require_room
-from rtgaze.procedures.battery.tasks import (
-    BEEP_S,
-    FULL,
-    MAX_TRIALS,
-    SHORT,
-    Beep,
-    Plan,
-    battery,
-    choose_tasks,
-    latin_order,
-)
+from rtgaze.procedures.battery.tasks import Beep, Plan
 from rtgaze.procedures.link import Link
 from rtgaze.procedures.menu import with_remote_keys
-from rtgaze.procedures.scene import Interrupted, Procedure, play
+from rtgaze.procedures.scene import Procedure
 from rtgaze.procedures.setup import set_up
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
+    """The options of `rtgaze battery` that choose its tasks."""
+
     participant: str
     short: bool = False
     tasks: str | None = None
@@ -47,7 +39,7 @@ class Request:
 
 
 def run_battery(options: LiveOptions, recording: RecordingPlan, request: Request) -> None:
-    """All that can be wrong is found before the recording's folder is made, unless it is yet to be measured."""
+    """Record a battery. Whatever is wrong with the request is found before the recording's folder is made."""
     if options.setup == "none" or options.targets is not None:
         raise RtgazeError("The battery calibrates by itself. Leave out --setup none and --targets.")
     if options.setup == "paced":
@@ -63,7 +55,7 @@ def run_battery(options: LiveOptions, recording: RecordingPlan, request: Request
             if guide.screen.has_geometry or options.setup == "quick":
                 require_room(guide.screen)
             plan = Plan(
-                trials={task: trials[task] for task in latin_order(list(trials), request.participant)},
+                trials={task: trials[task] for task in tasks.latin_order(list(trials), request.participant)},
                 blocks=1 if request.short or max(trials.values()) == 1 else 2,
                 seed=secrets.randbelow(10**6) if request.seed is None else request.seed,
                 pictures=read_pictures(pictures, guide.screen.height_px),
@@ -78,10 +70,12 @@ def run_battery(options: LiveOptions, recording: RecordingPlan, request: Request
 
 
 class BatteryGuide(Guide):
+    """A guide whose window stays open for the battery."""
+
     def conduct(
         self, tracker: Tracker, status: StatusLine, plan: Plan, beep: Beep | None, over: Callable[[], bool]
     ) -> None:
-        """The set-up and the battery, in one window."""
+        """Play the set-up and then the battery."""
 
         def set_screen(screen: Screen) -> None:
             """Refuses a screen that is too small as soon as it is measured, and not after the calibration."""
@@ -96,25 +90,20 @@ class BatteryGuide(Guide):
             if (yield from with_remote_keys(link, set_up(link, self._stage, self._quick, reused))) is None:
                 raise RtgazeError("No calibration succeeded. Check the light and the camera's aim, and start again.")
             stage = replace(self._stage, screen=tracker.status().screen or self.screen)
-            yield from battery(link, stage, plan, beep, self._quick)
+            yield from tasks.battery(link, stage, plan, beep, self._quick)
 
         random.seed(plan.seed)  # which the calibrations draw their orders from
-        try:
-            with self._first_window:
-                play(procedure(), self._window.show, link.mark, over)
-        except Interrupted:
+        if not self.play_first(procedure(), tracker, status, over):
             status.say("The battery was left before its end. What was done can be analysed.")
-        finally:
-            self._stage = replace(self._stage, screen=tracker.status().screen or self.screen)
-            self._remember(status)
 
 
 def _available(request: Request, cleanup: ExitStack) -> tuple[dict[str, int], list[Path], Beep | None]:
     """Trial counts, pictures and the beep. A task that cannot run is left out, or refused if it was asked for."""
     pictures = list_pictures(request.images) if request.images else []
-    defaults = SHORT if request.short else FULL
-    views = min(len(pictures), SHORT["viewing"] if request.short else MAX_TRIALS)
-    trials = choose_tasks(",".join(defaults) if request.tasks is None else request.tasks, defaults | {"viewing": views})
+    defaults = tasks.SHORT if request.short else tasks.FULL
+    views = min(len(pictures), tasks.SHORT["viewing"] if request.short else tasks.MAX_TRIALS)
+    asked = ",".join(defaults) if request.tasks is None else request.tasks
+    trials = tasks.choose_tasks(asked, defaults | {"viewing": views})
 
     def leave_out(task: str, reason: str) -> None:
         if request.tasks is not None:
@@ -129,7 +118,7 @@ def _available(request: Request, cleanup: ExitStack) -> tuple[dict[str, int], li
         raise RtgazeError(f"{request.images} has {len(pictures)} pictures, for {trials['viewing']} trials. Add more.")
     if "blinks" in trials:
         try:
-            beep = cleanup.enter_context(closing(Speaker(BEEP_S))).beep
+            beep = cleanup.enter_context(closing(Speaker(tasks.BEEP_S))).beep
         except RtgazeError as error:
             leave_out("blinks", str(error))
     return trials, pictures[: trials.get("viewing", 0)], beep

@@ -57,20 +57,14 @@ class Guide:
         self._stage = Stage(self.screen, background, texts)
 
     def lead(self, tracker: Tracker, status: StatusLine, over: Callable[[], bool]) -> None:
-        """Returns when the run is `over`, or the set-up is left by Escape."""
+        """Play the set-up, and then whatever is asked for, until the run is `over` or the set-up is left."""
         menu = Menu(tracker.link, self._style, self._chime)
         if self._size_recalled:
             status.say(f"The screen is {self.screen}, as remembered in {sizes_path()}.")
         reused = REUSED if tracker.status().calibrated else None
-        try:
-            with self._first_window:
-                play(menu.procedure("calibration", self._stage, False, reused), self._window.show, tracker.mark, over)
-        except Interrupted:
+        if not self.play_first(menu.procedure("calibration", self._stage, False, reused), tracker, status, over):
             status.say("The set-up was left before its end.")
             return
-        finally:
-            self._stage = replace(self._stage, screen=tracker.status().screen or self.screen)
-            self._remember(status)
         if not self._stage.screen.has_geometry:
             status.say("There are no degrees in this run, as they need both --screen-cm and --distance-cm.")
         typed = typed_lines()
@@ -96,17 +90,26 @@ class Guide:
         except RtgazeError as error:
             status.say(str(error))
 
-    def _remember(self, status: StatusLine) -> None:
-        screen = self._stage.screen.without_distance()
-        if screen.width_cm is not None and screen != self._remembered:
-            try:
-                remember_size(self._display, screen)
-            except OSError as error:
-                status.say(f"The screen's size cannot be kept in {sizes_path()} ({error.strerror}).")
+    def play_first(
+        self, procedure: Procedure[object], tracker: Tracker, status: StatusLine, over: Callable[[], bool]
+    ) -> bool:
+        """Play a procedure in the first window, and remember the screen that it measured. Returns whether it ended."""
+        try:
+            with suppress(Interrupted), self._first_window:
+                play(procedure, self._window.show, tracker.mark, over)
+                return True
+            return False
+        finally:
+            self._stage = replace(self._stage, screen=tracker.status().screen or self.screen)
+            if (screen := self._stage.screen.without_distance()).width_cm and screen != self._remembered:
+                try:
+                    remember_size(self._display, screen)
+                except OSError as error:
+                    status.say(f"The screen's size cannot be kept in {sizes_path()} ({error.strerror}).")
 
 
 def typed_lines() -> deque[str] | None:
-    """Fills as lines are typed. None where input is not a terminal: it may be video, or another program's."""
+    """Return a queue that fills as lines are typed, or None if the input is not a terminal."""
     if sys.stdin is None or not sys.stdin.isatty():
         return None
     if hasattr(signal, "SIGTTIN"):

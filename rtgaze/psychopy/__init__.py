@@ -2,7 +2,7 @@
 
 import sys
 
-from psychopy.iohub.devices.eyetracker import (
+from psychopy.iohub.devices.eyetracker import (  # noqa: F401
     BlinkEndEvent,
     BlinkStartEvent,
     FixationEndEvent,
@@ -13,19 +13,7 @@ from psychopy.iohub.devices.eyetracker import (
 )
 
 from rtgaze.psychopy.breaks import between_trials
-from rtgaze.psychopy.device import EyeTracker
-
-__all__ = [
-    "BlinkEndEvent",
-    "BlinkStartEvent",
-    "EyeTracker",
-    "FixationEndEvent",
-    "FixationStartEvent",
-    "MonocularEyeSampleEvent",
-    "SaccadeEndEvent",
-    "SaccadeStartEvent",
-    "between_trials",
-]
+from rtgaze.psychopy.device import EyeTracker  # noqa: F401
 
 # PsychoPy's command-line compiler loads devices but no other plugins, and would ignore our Builder settings.
 if "psychopy.experiment.components.settings.eyetracking" in sys.modules:
