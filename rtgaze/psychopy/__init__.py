@@ -12,7 +12,7 @@ from psychopy.iohub.devices.eyetracker import (  # noqa: F401
     SaccadeStartEvent,
 )
 
-from rtgaze.psychopy.breaks import between_trials
+from rtgaze.psychopy.breaks import between_trials  # noqa: F401
 from rtgaze.psychopy.device import EyeTracker  # noqa: F401
 
 # PsychoPy's command-line compiler loads devices but no other plugins, and would ignore our Builder settings.

@@ -109,6 +109,7 @@ class Run:
     link: Link
     stage: Stage
     rng: random.Random
+    task: str
     trial: int
     picture: tuple[str, Pixels] | None  # the name and the pixels of the picture for this trial's number
     beep: Beep | None
@@ -127,6 +128,7 @@ class Run:
 
     def scene(self, name: str, shapes: Sequence[Shape] = (), place: Point | None = None, **values: object) -> Scene:
         """Return a scene whose marker is `battery NAME`, with the trial's number, the values, and the place as x, y."""
+        assert name == self.task or name not in TASKS, f"{name!r} would be analysed as that task. Rename one of them."
         where = {"x": round(place[0], 1), "y": round(place[1], 1)} if place else {}
         marker = format_marker(f"battery {name}", trial=self.trial, **values, **where)
         return Scene(self.stage.background, tuple(shapes), marker)
@@ -288,7 +290,7 @@ def battery(link: Link, stage: Stage, plan: Plan, beep: Beep | None, quick: bool
     stage = replace(stage, texts={**INSTRUCTIONS, **stage.texts})
 
     def trial(task: str, number: int) -> Procedure[None]:
-        run = Run(link, stage, rng, number, pictures.get(number), beep)
+        run = Run(link, stage, rng, task, number, pictures.get(number), beep)
         yield from TASKS[task].present(run)
         yield run.scene("rest")
 
