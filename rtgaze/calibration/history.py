@@ -8,7 +8,7 @@ the analysis reads them through `standing`.
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice, takewhile
+from itertools import chain, islice, pairwise, takewhile
 from math import inf
 from statistics import mode
 
@@ -41,7 +41,7 @@ class History:
         checks: The outcome of each block, by its number.
         gaze_map: What turns an observation into screen gaze, from now on.
         spans_s: After `in_hindsight`, the times from which and until which each accepted calibration holds.
-        pooled: After `in_hindsight`, the calibration of the first person who has one.
+        pooled: After `in_hindsight`, the last calibration of the first person who has one.
     """
 
     def __init__(self, screen: Screen | None, mapping: settings.Mapping, few_shot_head: Weights | None = None) -> None:
@@ -51,6 +51,7 @@ class History:
         self.spans_s: dict[int, tuple[float, float]] = {}
         self.pooled: Calibration | None = None
         self._before: dict[int, GazeMap] = {}  # what each calibration in force took the place of
+        self._alone: dict[int, Calibration] = {}  # each calibration, before it was pooled
         self._crosses: Crosses | None = None
         self._measured_s: float | None = None  # when the calibration or the drift was last measured
         self._changes: list[tuple[float, GazeMap]] = []
@@ -103,6 +104,7 @@ class History:
         """Put an earlier calibration in force as block 0, in place of all others, with its drift correction."""
         self._before = {REUSED: GazeMap(participant=self.gaze_map.participant)}
         self.gaze_map = self.gaze_map._replace(calibration=calibration, block=REUSED, drift_px=drift_px)
+        self._alone[REUSED] = calibration
         return self._keep(_fit_check(REUSED, calibration))
 
     def next_participant(self) -> None:
@@ -127,7 +129,8 @@ class History:
     ) -> None:
         """Go through a whole recording, so that each person's calibrations hold from their first frame on.
 
-        Checks are scored under those calibrations. Afterwards `gaze_map_at` serves every frame.
+        Those that agree are pooled. After the camera has moved they do not, and each holds from its own first
+        target on. Checks are scored under those calibrations. Afterwards `gaze_map_at` serves every frame.
 
         Args:
             blocks: The blocks to use, in order of time.
@@ -144,16 +147,18 @@ class History:
             fitted = [b.number for b in own if b.kind == "calibration" and not self.add(b).refused]
             pooled = self.gaze_map
             self.pooled = self.pooled or pooled.calibration
-            self.spans_s |= dict.fromkeys([REUSED] * (brought.block == REUSED) + fitted, (start_s, stop_s))
+            begun_s = {REUSED: start_s} if brought.block == REUSED else {}
+            begun_s |= {block.number: block.targets[0].start for block in own if block.number in fitted}
+            maps = self._stretches(begun_s, start_s, stop_s)
             # A drift correction was measured under one calibration, and says nothing about the pool.
-            self._hold(start_s, brought if any(brought.drift_px) else pooled)
+            self._hold(start_s, brought if any(brought.drift_px) else next(iter(maps.values()), pooled))
             self._measured_s = None
             # Crosses teach one another up to the next calibration or drift correction.
             ends = {*fitted, *(b.number for b in own if b.kind == "drift" and b.number not in uncorrected)}
             ends |= {b.number for b in own if b.kind != "cross" and (who := _whose(b)) and who.doubt(pooled.confirmed)}
             for index, block in enumerate(own):
                 if block.number in fitted:
-                    self._hold(block.targets[0].start, pooled)
+                    self._hold(block.targets[0].start, maps[block.number])
                     self._crosses, self._measured_s = None, block.targets[-1].stop
                 elif block.kind == "cross" and (calibration := self.gaze_map.calibration):
                     later = takewhile(lambda block: block.number not in ends, islice(own, index + 1, None))  # noqa: B023
@@ -166,6 +171,23 @@ class History:
     def gaze_map_at(self, time_s: float) -> GazeMap:
         """Return the gaze map that `in_hindsight` found for a frame taken at this time."""
         return self._changes[bisect_right(self._changes, time_s, key=lambda change: change[0]) - 1][1]
+
+    def _stretches(self, begun_s: dict[int, float], start_s: float, stop_s: float) -> dict[int, GazeMap]:
+        """The map for each of a person's calibrations. One that disagrees with the one before begins a new stretch."""
+        stretches: list[list[int]] = []
+        for number in begun_s:
+            if not stretches or not self._alone[number].agrees_with(self._alone[stretches[-1][-1]]):
+                stretches.append([])
+            stretches[-1].append(number)
+        maps, edges_s = {}, [start_s, *(begun_s[stretch[0]] for stretch in stretches[1:]), stop_s]
+        for stretch, span_s in zip(stretches, pairwise(edges_s), strict=False):
+            gaze_map, newest = self.gaze_map, stretch[-1]
+            if stretch is not stretches[-1]:  # which is pooled already
+                others = (self._alone[number] for number in begun_s if number != newest)
+                gaze_map = gaze_map._replace(calibration=self._alone[newest].pooled_with(*others), block=newest)
+            maps |= dict.fromkeys(stretch, gaze_map)
+            self.spans_s |= dict.fromkeys(stretch, span_s)
+        return maps
 
     def _hold(self, time_s: float, gaze_map: GazeMap) -> None:
         self.gaze_map = gaze_map
@@ -223,6 +245,7 @@ class History:
             return Check(block=block.number, kind="calibration", refused=str(error)[0].lower() + str(error)[1:])
         if (reason := refusal(own, block)) is None:
             earlier = self._before[block.number] = self.gaze_map
+            self._alone[block.number] = own
             pooled = own if earlier.calibration is None else own.pooled_with(earlier.calibration)
             who = _whose(block) or Identity()
             before = who.vouched(earlier.confirmed) if earlier.calibration else frozenset()
