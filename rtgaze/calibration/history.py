@@ -85,7 +85,7 @@ class History:
         """Note that a block was given up before its end, so that nothing ever fits it."""
         return self._keep(Check(block=block.number, kind=block.kind, status="cancelled"))
 
-    def take_back(self, number: int) -> Check:
+    def discard(self, number: int) -> Check:
         """Mark a calibration as replaced. If it is in force, the one before it holds again.
 
         Raises:
@@ -107,7 +107,7 @@ class History:
         self._alone[REUSED] = calibration
         return self._keep(_fit_check(REUSED, calibration))
 
-    def next_participant(self) -> None:
+    def forget(self) -> None:
         """Begin another person, for whom none of the calibrations so far holds."""
         self._before, self.gaze_map = {}, GazeMap(participant=self.gaze_map.participant + 1)
 

@@ -150,7 +150,7 @@ class Calibrator:
 
     def discard(self, block: int) -> None:
         """Take back the newest calibration. Raises `RtgazeError` for any other block."""
-        self._later(lambda: self._tell(self._history.take_back(block))).result()
+        self._later(lambda: self._tell(self._history.discard(block))).result()
 
     def checks(self) -> list[Check]:
         """Return the outcome of each block of this run."""
@@ -164,10 +164,10 @@ class Calibrator:
         """Put an earlier calibration in force, with its drift correction."""
         self._later(lambda: self._store(self._history.reuse(calibration, drift_px))).result()
 
-    def next_participant(self) -> None:
+    def forget(self) -> None:
         """Give up the open blocks, and leave the calibrations so far with the person who made them."""
         self.cancel_all()
-        self._later(self._history.next_participant).result()
+        self._later(self._history.forget).result()
 
     def record_to(self, recorder: Recorder | None) -> None:
         """Switch recordings, once the fits so far are done. A new one stores the calibration in force as block 0."""

@@ -274,7 +274,7 @@ class Tracker:
 
     def forget(self) -> None:
         """Begin the next participant, without the last one's calibrations, face and measured distance."""
-        self._calibrator.next_participant()
+        self._calibrator.forget()
         self._pipeline.pick_near = None
         self._pipeline.pick_face()
         self.mark(tracker_marker("new participant", number=self._calibrator.gaze_map.participant))

@@ -193,8 +193,8 @@ def test_only_the_newest_calibration_can_be_taken_back(demo_observations):
         history.add(block_of(demo_observations[0], number))
     pooled = history.gaze_map.calibration
     with pytest.raises(RtgazeError, match="newest"):
-        history.take_back(1)
-    assert history.take_back(2).status == "replaced"
+        history.discard(1)
+    assert history.discard(2).status == "replaced"
     assert len(pooled.records) == 2 * len(history.gaze_map.calibration.records)
 
 

@@ -23,13 +23,13 @@ def test_a_validation_stands_or_falls_with_the_calibration_that_it_scored(demo_o
     history.add(block_of(observations, 1))
     history.add(block_of(observations, 2))
     validate(3)
-    history.take_back(2)
+    history.discard(2)
     history.cancel(block_of(observations, 4))
     validate(5)
     assert [c.status for c in history.checks.values()] == ["accepted", "replaced", "accepted", "cancelled", "accepted"]
     assert [(check.block, check.calibration) for check in standing(history.checks.values(), "validation")] == [(5, 1)]
     with pytest.raises(RtgazeError, match="not a finished calibration"):
-        history.take_back(9)
+        history.discard(9)
 
 
 def test_a_log_of_format_1_gets_its_statuses_from_the_order_of_its_lines():
