@@ -1,7 +1,8 @@
 // The monitor's pictures. Each function repaints one canvas from what the server sent.
 
 const style = getComputedStyle(document.documentElement);
-const colour = (name) => style.getPropertyValue(`--${name}`);
+const colours = {};
+const colour = (name) => (colours[name] ??= style.getPropertyValue(`--${name}`));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 // Each axis: its label, the words at its two ends, and its unit.

@@ -2,7 +2,7 @@
 
 import { drawGaze, drawHead, drawHistory, drawPicture } from "./monitor-drawing.js";
 
-const PERIOD_MS = 80;
+const PERIOD_MS = 100;
 const PATIENCE_MS = 4000;
 const REPLY_MS = 6000;
 const GONE = "The monitor does not answer. If it was stopped, run rtgaze monitor again, and open its new address.";
@@ -20,20 +20,19 @@ const SCENES = {
 
 const $ = (id) => document.getElementById(id);
 let view = { alerts: [] };
-let pictureBox, replyTimer;
+let pictureBox, replyTimer, historyShown;
 let whenChosen = false;
 
 function setText(id, text, level) {
   if ($(id).textContent !== text) $(id).textContent = $(id).title = text;
-  if (level !== undefined) $(id).className = level;
+  if (level !== undefined && $(id).className !== level) $(id).className = level;
 }
 
-async function decode(base64) {
+function decode(base64) {
   if (!base64) return null;
-  const image = new Image();
-  image.src = `data:image/jpeg;base64,${base64}`;
-  await image.decode();
-  return image;
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length).map((_, index) => text.charCodeAt(index));
+  return createImageBitmap(new Blob([bytes], { type: "image/jpeg" }));
 }
 
 function showAlerts(alerts) {
@@ -69,6 +68,8 @@ function showPictures({ status, glimpse, head = [], trail = [], remote }, frame,
 }
 
 function showHistory({ seconds = [], now, limits = {} }) {
+  // The bars change once a second, and painting them takes processor time from the tracker.
+  if (historyShown === (historyShown = `${Math.floor(now)} ${seconds.length} ${innerWidth} ${innerHeight}`)) return;
   const series = (value) => seconds.map((second) => [Math.max(now - second.time - 1, 0), value(second)]);
   const errors = series((second) => second.expected_error_deg);
   const losses = series((second) => 100 * second.loss);
@@ -119,6 +120,7 @@ async function refresh() {
   showAlerts(view.alerts);
   showStatus(view);
   showPictures(view, ...pictures);
+  for (const picture of pictures) picture?.close();
   showHistory(view);
   showControls(view);
 }
