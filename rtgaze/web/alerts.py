@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from rtgaze.client.protocol import Status
@@ -10,12 +11,13 @@ from rtgaze.core.sample import Sample
 from rtgaze.live.notices import DOUBTS
 from rtgaze.procedures.chin_rest import needed_move
 from rtgaze.procedures.link import HeadAxis, Problem
+from rtgaze.procedures.setup import is_poor
+from rtgaze.procedures.stage import Stage
 
 HEAD_S = 0.5  # a glance away is no reason for an alert
 NO_FACE_S = 1.0
 LIGHT_S = 2.0
 LOSS_WINDOW_S = 10.0
-MAX_ERROR_DEG = 3.0
 MAX_LOSS = 0.3  # blinks alone lose about a tenth
 MIN_DISK_S = 30 * 60
 MIN_DISK_BYTES = 500e6
@@ -84,7 +86,12 @@ class Alerts:
 
 def loss_of(samples: Sequence[Sample]) -> float:
     """Return the share of the frames from the first of these samples to the last that gave no gaze, or were dropped."""
-    return 1 - sum(not math.isnan(sample.x) for sample in samples) / (samples[-1].frame - samples[0].frame + 1)
+    return 1 - sum(not math.isnan(sample.x) for sample in samples) / _count_frames(samples)
+
+
+def _count_frames(samples: Sequence[Sample]) -> int:
+    """A repeated picture lowers the rate, and is no frame."""
+    return 1 + sum(max(b.frame - a.frame - max(b.repeats, 0), 1) for a, b in pairwise(samples))
 
 
 def _causes(facts: Facts) -> Iterator[tuple[str, float, Alert]]:
@@ -127,9 +134,19 @@ def _gaze_causes(facts: Facts) -> Iterator[tuple[str, float, Alert]]:
     if move := MOVES.get(needed_move(facts.head) or ""):
         text = f"The head is outside its calibrated range. Ask the participant to {move}."
         yield "head", HEAD_S, Alert("warning", text)
+    check, screen = facts.check, facts.status.screen
+    if (
+        check
+        and screen
+        and check.kind != "calibration"
+        and check.status == "accepted"
+        and not check.corrected
+        and is_poor(Stage(screen), check)
+    ):
+        yield "accuracy", 0, Alert("warning", "The last check was poor. Repeat it, or recalibrate.")
     recent = [sample for sample in facts.samples if facts.now_s - sample.time < LOSS_WINDOW_S]
     if (loss := loss_of(recent)) > MAX_LOSS:
-        dropping = len(recent) < (1 - MAX_LOSS / 2) * (recent[-1].frame - recent[0].frame + 1)
+        dropping = len(recent) < (1 - MAX_LOSS / 2) * _count_frames(recent)
         remedy = "The computer is too busy: close other programs." if dropping else "Check that both eyes are in view."
         text = f"Gaze was missing for {loss:.0%} of the last {LOSS_WINDOW_S:g} s. {remedy}"
         # Long enough for an absence, or the time before the calibration, to have left the window.

@@ -19,7 +19,8 @@ from rtgaze.client.protocol import MonitorLink
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.sample import Sample
 from rtgaze.procedures.link import Problem
-from rtgaze.web.alerts import MAX_ERROR_DEG, MAX_LOSS, Alert, Alerts, Disk, Facts, loss_of
+from rtgaze.procedures.setup import POOR_DEG
+from rtgaze.web.alerts import MAX_LOSS, Alert, Alerts, Disk, Facts, loss_of
 
 HISTORY_S = 60
 TRAIL_S = 1.5
@@ -179,7 +180,7 @@ class _Run(logging.Handler):
             "remote": remote._asdict(),
             "trail": [(now_s - sample.time, sample.x, sample.y) for sample in trail],
             "seconds": [second._asdict() for second in self._seconds],
-            "limits": {"error_deg": MAX_ERROR_DEG, "loss": MAX_LOSS},
+            "limits": {"error_deg": POOR_DEG, "loss": MAX_LOSS},
             "disk": self._disk and self._disk._asdict(),
             "check": remote.check and str(remote.check),
         }

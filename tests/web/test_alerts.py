@@ -1,7 +1,9 @@
 import pytest
 
 from rtgaze.client.protocol import Status
+from rtgaze.core.check import Check
 from rtgaze.core.sample import Sample
+from rtgaze.core.screen import Screen
 from rtgaze.procedures.link import HeadAxis
 from rtgaze.web.alerts import Alerts, Disk, Facts
 
@@ -45,11 +47,19 @@ def test_the_head_is_reported_within_a_second():
         ({"disk": Disk(10**8, None)}, "disk is nearly full"),
         ({"status": {"calibrated": False}}, "no calibration"),
         ({"status": {"awaited_markers": ["eeg"]}}, "'eeg' has not started"),
+        (
+            {"status": {"screen": Screen(800, 600)}, "check": Check(block=2, kind="drift", error_deg=5)},
+            "The last check was poor",
+        ),
         ({"camera_problem": "The camera is gone."}, "The camera is gone."),
     ],
 )
 def test_these_are_said_at_once(changes, words):
     assert words in alerts_after(0, **changes)
+
+
+def test_repeated_pictures_are_no_loss():
+    assert alerts_after(11, samples=[Sample(10.5, 0, x=1), Sample(11, 9, x=1, repeats=8)]) == ""
 
 
 def test_a_head_that_the_set_up_turns_is_no_alert():

@@ -60,6 +60,8 @@ function showStatus({ name, status, disk, check, remote, now }) {
 function showPictures({ status, glimpse, head = [], trail = [], remote }, frame, eyes) {
   const outside = head.some((axis) => Math.abs(axis.share) > 1);
   pictureBox = drawPicture($("face"), frame, "No picture", glimpse?.face, outside ? "warning" : "good");
+  const others = status?.other_faces;
+  setText("faces", `${others ? `${others + 1} faces are in view` : "Mirrored"}. Click a face to follow it.`, others ? "warning" : "muted");
   drawPicture($("eyes"), eyes, "No eyes");
   drawGaze($("gaze"), status?.screen, trail, remote?.target_px, status && !status.calibrated ? "Not calibrated" : "No gaze");
   drawHead($("head"), head);
