@@ -245,10 +245,10 @@ def _moving(steps: list[tuple[Row, Area]]) -> Area:
     steps = sorted(steps, key=lambda step: step[1].path[0][0])
     first, path = steps[0][1], tuple(area.path[0] for _, area in steps)
     for (_, before), (row, area) in pairwise(steps):
-        outlines = [each.box.share(each.outline()) for each in (first, area)]
+        form, own_form = (each.box.share(each.outline()) for each in (first, area))
         if area.path[0][0] == before.path[0][0]:
             raise RtgazeError(f"{row.place}: the area '{area.name}' has two places at this time. Keep one.")
-        if outlines[0].shape != outlines[1].shape or not np.allclose(*outlines, atol=0.01):
+        if form.shape != own_form.shape or not np.allclose(form, own_form, atol=0.01):
             raise RtgazeError(
                 f"{row.place}: an area may move and grow, but this changes its shape. Use start and stop."
             )

@@ -31,10 +31,10 @@ Code = Literal[
 OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 FILTER = re.compile(r"\s*([^\s<>=!]+)\s*(<=|>=|!=|==|=|<|>)\s*([^<>=]*?)\s*")
 TABLES = ("areas", "behaviour", "exclude")
-REMARKS = ("reason", "note", "notes", "comment", "")  # the columns of a list of exclusions that select nothing
+REMARKS = ("reason", "note", "notes", "comment", "comments", "remark", "remarks", "")  # they select nothing
 ALL_TRIALS = "all"
 IDS = ("participant", "session", "trial")
-NUMBER = re.compile(r"[-+]?(?!0\d)\d[\d.,]*([eE][-+]?\d+)?")  # but not 007, which is a name
+NUMBER = re.compile(r"[-+]?(?!0\d)\d([\d.,]|[\s'’]\d{3})*([eE][-+]?\d+)?")  # but not 007, which is a name
 # What PsychoPy writes for its own book-keeping, which would double the size of the tables.
 PSYCHOPY_COLUMN = re.compile(
     r".*\.(started|stopped|ran)|thisrow\.t|notes|date|expname|expversion|expstart|psychopyversion|framerate"
@@ -116,7 +116,10 @@ class Choices(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, valid
             else:
                 met = (value in [comparable(each.strip(" '\"")) for each in wanted.split(",")]) == (sign != "!=")
             if not met:
-                return Exclusion("filter", f"it does not meet {parts[0].strip()}")
+                odd = f", as {value!r:.40} is no number" * (
+                    sign in OPERATORS and isinstance(value, str) and value != ""
+                )
+                return Exclusion("filter", f"it does not meet {parts[0].strip()}{odd}")
         return Exclusion()
 
     def judge_recording(self, rate_hz: float, face_missing: float) -> Exclusion:
@@ -232,9 +235,10 @@ class Behaviour:
 
     def __init__(self, tables: Table | Sequence[Table]) -> None:
         self.rows: list[dict[str, str]] = []
-        for given in tables if isinstance(tables, list | tuple) else [tables]:
-            in_folder = sorted(Path(given).glob("*.csv")) if is_path(given) and Path(given).is_dir() else []  # type: ignore[arg-type]
-            self.rows += [row for table in in_folder or [given] for row in _behaviour_rows(table)]  # type: ignore[arg-type]
+        listed: Sequence[Any] = tables if isinstance(tables, list | tuple) else [tables]
+        for given in listed:
+            in_folder = sorted(Path(given).glob("*.csv")) if is_path(given) and Path(given).is_dir() else []
+            self.rows += [row for table in in_folder or [given] for row in _behaviour_rows(table)]
         self._by_participant = defaultdict(list)
         for row in self.rows:
             self._by_participant[comparable(row["participant"])].append(row)
@@ -273,7 +277,7 @@ def _behaviour_rows(table: Table) -> list[dict[str, str]]:
     from_psychopy = any(map(LOOP_COLUMN.fullmatch, rows[0].cells))
     columns = [name for name in rows[0].cells if name and not (from_psychopy and PSYCHOPY_COLUMN.fullmatch(name))]
     numeric = [n for n in columns if n not in IDS and all(NUMBER.fullmatch(r.cells[n] or "0") for r in rows)]
-    if any("," in row.cells[name] for name in numeric for row in rows):  # only the reader knows what a comma means
+    if any(re.search(r"[,\s'’]", row.cells[name]) for name in numeric for row in rows):  # the reader knows these marks
         rows = read_table(table, (), ("participant",), numeric)
     cells = [{name: own[name] for name in columns} for own in map(plain_cells, rows)]
     if "trial" in columns or from_psychopy:

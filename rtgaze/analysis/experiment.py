@@ -30,7 +30,7 @@ from rtgaze.analysis.choices import (
 from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
 from rtgaze.analysis.source import Source, error_deg, shows_someone_else, validations_at
 from rtgaze.analysis.statistics import ALPHA, cluster_test, first_difference, window_means
-from rtgaze.analysis.trials import Note, Trial, column_for, find_trials, trial_table
+from rtgaze.analysis.trials import Note, Trial, column_for, comparable, find_trials, trial_table
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
 
@@ -147,11 +147,14 @@ class Experiment:
         self._variables.update(*(trial.values for trial in trials))
         return tables
 
-    def pool(self, trials: pd.DataFrame, parts: dict[str, list[pd.DataFrame]], note: Note) -> Tables:
+    def pool(
+        self, trials: pd.DataFrame, fixations: pd.DataFrame | None, parts: dict[str, list[pd.DataFrame]], note: Note
+    ) -> Tables:
         """Return the study's tables.
 
         Args:
             trials: The stacked trials of all recordings.
+            fixations: Their stacked fixations, which gain their trial's id, factors and exclusion.
             parts: Each recording's tables `BY_TRIAL`, whose `number` has been changed into a row of `trials`.
             note: Is told what a reader should know.
 
@@ -162,6 +165,8 @@ class Experiment:
         labels = trials.drop(columns=TIMES)
         tables = {"trials": trials, "conditions": self._conditions(trials)}
         tables |= {name: _labelled(labels, _joined(parts[name])) for name in BY_TRIAL[:2] if parts[name]}
+        if fixations is not None and "number" in fixations:
+            tables["fixations"] = _with_trials(fixations, trials, self.factors)
         is_kept = (trials["exclusion_code"] == "").to_numpy()
         labels = labels.drop(columns=EXCLUSION_COLUMNS)
         labels = labels.astype({name: "category" for name in labels if labels[name].dtype.kind not in "if"})
@@ -177,6 +182,8 @@ class Experiment:
         if "role_measures" in tables and len(measures := kept(tables["role_measures"])):
             tables["area_means"] = _area_means(measures, [*person, "role"])
             shares = measures.rename(columns={"dwell_s": "looks_s"})
+            if measures["trial_id"].nunique() < is_kept.sum():
+                note("Only the recordings without a calibration have looks here. For the others, give `areas=`.", "")
             tables["window_means"] = window_means(shares, [*person[1:], "role"]).merge(_areas(measures, person[1:]))
         return tables | (self._statistics(tables["looks"], kept(trials), note) if "looks" in tables else {})
 
@@ -249,8 +256,11 @@ class Experiment:
             levels = sorted(kept(trials)[name].unique())
             if "" in levels and len(levels) > 1:
                 note(f"Some trials have no {name}, and are summarised as a group of their own.", "")
-            if alike := [a for a, b in combinations(levels[:200], 2) if a.casefold() == b.casefold()]:
-                note(f"Values of {name} that differ only in upper and lower case are kept apart.", alike[0])
+            if alike := [a for a, b in combinations(levels[:200], 2) if comparable(a) == comparable(b)]:
+                note(
+                    f"Values of {name} that differ only in upper and lower case, spaces or zeros are kept apart.",
+                    alike[0],
+                )
         first = ["recording", "participant", "model", "session", "trial_id", "number"]
         order = [*first, *(name for name in variables if name not in first), *TIMES, *EXCLUSION_COLUMNS]
         return trials.assign(trial_id=trials.index + 1)[order]
@@ -266,7 +276,7 @@ class Experiment:
         )
 
     def _statistics(self, looks: pd.DataFrame, trials: pd.DataFrame, note: Note) -> Tables:
-        choices, rows, clusters = self.choices, [], []
+        choices, rows, clusters = self.choices, list[dict](), list[dict]()
         for model, own in looks.groupby("model"):
             # Late bins that few trials reach would compare the slow trials alone.
             reached_s = (trials["stop"] - trials["onset"])[trials["model"] == model].median()
@@ -308,8 +318,11 @@ class Experiment:
         for compare, a, b in pairs:
             held = [name for name in levels if name != compare]
             own = looks[looks[compare].isin((a, b)) & (looks["role"].isin(leading) | (compare == "role"))]
-            both = own.groupby(held)[compare].nunique().reset_index(name="levels_").query("levels_ == 2")
-            values = sorted(both[held].to_dict("records"), key=lambda cell: roles.index(cell.get("role", roles[0])))
+            both = own.groupby(["model", *held])[compare].nunique().reset_index(name="levels_").query("levels_ == 2")
+            values = sorted(
+                ({name: row[name] for name in held} for row in both.to_dict("records")),
+                key=lambda cell: roles.index(cell.get("role", roles[0])),
+            )
             cells += [(compare, a, b, fixed) for fixed in values]
         if len(cells) > MOST_COMPARISONS and not self.choices.compare:
             note(f"The design has {len(cells)} comparisons, so none is made. Name yours with `compare=`.", "")
@@ -362,6 +375,18 @@ def _labelled(labels: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
     """Each row beside the labels of its trial. A variable that has a role's name gives way to the role's column."""
     own = labels.take(rows.pop("number").to_numpy(int)).reset_index(drop=True)
     return pd.concat([own.rename(columns={name: f"marker_{name}" for name in rows}), rows], axis=1)
+
+
+def _with_trials(fixations: pd.DataFrame, trials: pd.DataFrame, factors: list[str]) -> pd.DataFrame:
+    keys = ["recording", "model", "number"]
+    added = [name for name in ("trial_id", *factors) if name not in fixations]
+    own = (
+        fixations[keys]
+        .astype({"number": float})
+        .merge(trials.astype({"number": float})[[*keys, *added, *EXCLUSION_COLUMNS]], "left", keys)
+    )
+    exclusions = own[EXCLUSION_COLUMNS].fillna(fixations.reindex(columns=EXCLUSION_COLUMNS, fill_value=""))
+    return fixations.drop(columns=EXCLUSION_COLUMNS, errors="ignore").join(own[added]).join(exclusions)
 
 
 def _areas(measures: pd.DataFrame, by: list[str]) -> pd.DataFrame:

@@ -70,7 +70,7 @@ class Looks:
         self._numbers, self._start, self._stop, self._onset = timed + 1, start[timed], stop[timed], zero[timed]
         self._from, self._to = from_s[timed], to_s[timed]
         self._cut_samples(gaze)
-        self._assign_slots([trials[n] for n in timed], [areas[n] for n in timed])
+        self._assign_slots([trials[n] for n in timed.tolist()], [areas[n] for n in timed.tolist()])
         self._hits = self._locate(self._first, self._time, self._points)
         self._seen = np.isfinite(self._points).all(axis=1)
         self._outside = self._seen & ~self._hits["area"].inside.any(axis=1)
@@ -186,7 +186,7 @@ class Looks:
             times.append(time_s)
             points.append(own)
             edges.append(np.append((time_s[:-1] + time_s[1:]) / 2, stop) + shift)
-        self._time, self._points, self._edges = map(np.concatenate, (times, points, edges))
+        self._time, self._points, self._edges = np.concatenate(times), np.concatenate(points), np.concatenate(edges)
         self._first = np.cumsum([len(own) for own in times])
         self._trial = np.repeat(np.arange(len(spans)), np.diff(self._first))
 

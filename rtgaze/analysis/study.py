@@ -115,7 +115,7 @@ def measure_study(analysis: Results) -> None:
     tables = analysis.tables = {name: _stacked(own) for name, own in parts.items() if own and name not in BY_TRIAL}
     _require_trials(analysis)
     if "trials" in tables:
-        tables |= analysis.experiment.pool(tables["trials"], parts, analysis.note)
+        tables |= analysis.experiment.pool(tables["trials"], tables.get("fixations"), parts, analysis.note)
     tables |= {"exclusions": _exclusions(analysis), "saliency": _saliency(analysis), **battery.study_tables(tables)}
     analysis.tables = {name: table for name, table in tables.items() if len(table)}
     _note_small_areas(analysis)
@@ -248,7 +248,7 @@ def _source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, p
             n: t.assign(**t.filter([*LATENCIES, "time_s"]) * math.nan) for n, t in tables.items() if n not in timed
         }
 
-    row = _describe(source, tables) | {"events": choices.events or source.detector}
+    row: dict = _describe(source, tables) | {"events": choices.events or source.detector}
     if "areas" in tables:
         tables["areas"]["too_small"] = _too_small(tables["areas"], row)
     exclusion = (

@@ -111,7 +111,7 @@ def comparable(text: str) -> float | str:
         number = float(text.replace(",", "."))
     except ValueError:
         number = math.nan
-    return number if math.isfinite(number) and "_" not in text else text.casefold()
+    return number if math.isfinite(number) and "_" not in text else " ".join(text.casefold().split())
 
 
 def find_trials(markers: pd.DataFrame, end_s: float, note: Note = lambda remark, case: None) -> list[Trial]:

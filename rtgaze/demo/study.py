@@ -73,7 +73,7 @@ def write_study(folder: Path, participants: int = 20, trials: int = 24, seed: in
         error_deg = POOR_ERROR_DEG if number == participants else rng.uniform(0.7, 1.7)
         responses += _write_participant(folder / f"p{number:02d}", items, trials, error_deg, rng)
     write_table(pd.DataFrame(responses, columns=["participant", "trial", "correct", "rt"]), folder / "responses.csv")
-    settings = {"areas": "areas.csv", "onset": "word", "window_ms": WINDOW_MS, "behaviour": "responses.csv"}
+    settings: dict = {"areas": "areas.csv", "onset": "word", "window_ms": WINDOW_MS, "behaviour": "responses.csv"}
     settings |= {"where": ["correct=1"], "max_stimuli": 2}
     (folder / "settings.json").write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
     return folder / "settings.json"

@@ -308,10 +308,9 @@ def _first_pieces(areas: list[Area]) -> list[Area]:
 
 def _heated(backdrop: np.ndarray, points_px: np.ndarray, display: Display) -> np.ndarray:
     screen = display.screen.or_typical()
-    limits = (0, screen.height_px), (0, screen.width_px)
-    counts, *_ = np.histogram2d(
-        *points_px[np.isfinite(points_px).all(axis=1)].T[::-1], np.array(backdrop.shape[:2]) // 4, limits
-    )
+    x, y = points_px[np.isfinite(points_px).all(axis=1)].T
+    cells = [side // 4 for side in backdrop.shape[:2]]
+    counts, *_ = np.histogram2d(y, x, cells, [(0, screen.height_px), (0, screen.width_px)])
     sigma = (screen.from_deg([SIGMA_DEG, 0])[0] - screen.centre_px[0]) * counts.shape[1] / screen.width_px
     density = scipy.ndimage.gaussian_filter(counts, sigma, mode="constant")
     density = np.asarray(
@@ -345,7 +344,7 @@ def _scanpath(axes: Axes, fixations: pd.DataFrame, display: Display, first: Disp
     places = _moved(fixations[["x", "y"]].to_numpy(), display, first)
     axes.plot(*places.T, color=colour, lw=1, path_effects=[withStroke(linewidth=2, foreground="white")])
     sizes = 45 + 130 * (fixations["stop"] - fixations["start"]).clip(upper=1.5)
-    axes.scatter(*places.T, sizes, colour, alpha=0.85, edgecolors="white", linewidths=0.6, zorder=3)
+    axes.scatter(places[:, 0], places[:, 1], sizes, colour, alpha=0.85, edgecolors="white", linewidths=0.6, zorder=3)
     for number, (x, y) in enumerate(places[:30], 1):
         axes.text(x, y, str(number), ha="center", va="center_baseline", size=5.5, color="white", clip_on=True, zorder=4)
 

@@ -253,7 +253,7 @@ def _fixation(analysis: Results, model: str) -> Plot:
 def _zones(analysis: Results, model: str) -> Plot:
     zones = analysis.kept("zones", model)
     figure = blank(3.6)
-    mosaic = [["4x4", "4x4", "4x4", "matrix"], ["2x2", "2x1", "1x2", "matrix"]]
+    mosaic: list = [["4x4", "4x4", "4x4", "matrix"], ["2x2", "2x1", "1x2", "matrix"]]
     layout = figure.subplot_mosaic(mosaic, height_ratios=(2.2, 1), width_ratios=(1, 1, 1, 3))
     for grid, (columns, rows) in GRIDS.items():
         right = zones[zones["grid"] == grid].groupby("shown")["correct"].mean().reindex(range(1, columns * rows + 1))

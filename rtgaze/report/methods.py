@@ -95,13 +95,13 @@ def verdicts(analysis: Results) -> list[Verdict]:
 def summary(analysis: Results) -> list[str]:
     """Return the lines that a terminal shows: the verdicts, the trials that were understood, and the notes."""
     lines = list(map(str, verdicts(analysis)))
-    if len(conditions := analysis.kept("conditions", next(iter(analysis.examples)))):
+    every = analysis.tables.get("conditions", pd.DataFrame(columns=["model"]))
+    for model, conditions in every.groupby("model"):
         names = cell_names(conditions, analysis.experiment.factors)
         cells = [f"{name}: {count}" for name, count in zip(names, conditions["kept_trials"], strict=True)]
         listed = f" ({'; '.join(cells[:12])}{'; …' * (len(cells) > 12)})" * (set(names) != {"all trials"})
-        lines.append(
-            f"Kept {conditions['kept_trials'].sum()} of {_count(conditions['trials'].sum(), 'trial')}{listed}."
-        )
+        kept = f"Kept {conditions['kept_trials'].sum()} of {_count(conditions['trials'].sum(), 'trial')}"
+        lines.append(f"{kept}{f' with {model}' * (len(analysis.examples) > 1)}{listed}.")
     return lines + analysis.notes
 
 
@@ -177,7 +177,7 @@ def describe_window(analysis: Results) -> str:
     choices = analysis.choices
     onset = f"the marker “{choices.onset}”" if choices.onset else "the start of each trial"
     if choices.window_ms:
-        return "from {:g} to {:g} ms after {}".format(*choices.window_ms, onset)
+        return f"from {choices.window_ms[0]:g} to {choices.window_ms[1]:g} ms after {onset}"
     return f"from {onset} to {'the end of each trial' if choices.onset else 'its end'}"
 
 

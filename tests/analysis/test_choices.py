@@ -75,6 +75,17 @@ def test_looks_outside_the_areas_may_count_as_lost(folder):
     assert (shares(lenient)["A"], set(lenient.tables["looks"]["chance"].dropna())) == (1, {0.5})
 
 
+def test_a_fixation_has_its_trials_condition_and_exclusion(folder):
+    placed = run(folder, where="item=dog").tables["fixations"].query("role == 'target'")
+    assert placed[["condition", "exclusion_code"]].to_numpy().tolist() == [["A", ""], ["B", "filter"], ["B", ""]]
+
+
+def test_without_a_factor_the_roles_are_compared_over_all_trials(tmp_path):
+    for name in "abc":
+        record(tmp_path / name, MARKERS, LOOKS)
+    assert run(tmp_path, by=[]).tables["comparisons"][["a", "b"]].to_numpy().tolist() == [["target", "other"]]
+
+
 def test_any_variables_are_factors(folder):
     assert shares(run(folder, by=["item", "Condition"]), "item", "condition") == {
         ("dog", "A"): 0.67,
@@ -95,7 +106,7 @@ def test_a_filter_keeps_the_trials_that_meet_it(folder, where, kept):
 
 @pytest.mark.parametrize(
     "text",
-    [PSYCHOPY, "Participant;Trial;key.corr;key.rt\n1;3;1;3,2\n1;1;1;0,51\n1;2;0;\n2;1;0;9"],
+    [PSYCHOPY, "Participant;Trial;key.corr;key.rt\n1;3;1;3,2\n1;1;1;0,51\n1;2;0;\n2;1;0;1 009,5"],
     ids=["PsychoPy's own", "by number"],
 )
 def test_a_behavioural_table_is_joined(folder, tmp_path, text):
