@@ -72,7 +72,7 @@ class Looks:
         self._cut_samples(gaze)
         self._assign_slots([trials[n] for n in timed.tolist()], [areas[n] for n in timed.tolist()])
         self._hits = self._locate(self._first, self._time, self._points)
-        self._seen = np.isfinite(self._points).all(axis=1)
+        self._seen: np.ndarray = np.isfinite(self._points.sum(axis=1))
         self._outside = self._seen & ~self._hits["area"].inside.any(axis=1)
         self._valid = self._seen
         if outside_is_lost:
