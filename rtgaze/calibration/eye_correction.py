@@ -21,20 +21,24 @@ from rtgaze.vision.eyes import mirrored_pixels
 # The priors. Pairs are for the axes across and down. `docs/benchmarks.md` says on which data they were tuned.
 OFFSET_DEG = 12.0  # the visual axis, and the network's bias for this face
 # The mean and the standard deviation of each geometric term's weight, in the order of `_geometry`.
-WEIGHT_MEANS = np.array([[0.23, 0, -0.09, 0, 0.09, 0, 0.19, 0, 0.1, 0], [0, 0.49, 0, -0.25, 0.23, 0, 0.2, 0, -0.4, 0]])
+WEIGHT_MEANS = np.array([[0.16, 0, 0.03, 0, 0, 0, 0.09, 0, 0.07, 0], [0, 0.19, 0, -0.12, 0.22, 0, 0.22, 0, -0.26, 0]])
 WEIGHT_SPREADS = np.array(
-    [[0.1, 0.16, 0.09, 0.08, 0.02, 0.02, 0.03, 1.2, 0.16, 0], [0.03, 0.15, 0.04, 0.08, 0.26, 0.17, 0.05, 2.6, 0.3, 0]]
+    [
+        [0.07, 0.04, 0.06, 0.03, 0.02, 0.02, 0.01, 0.85, 0.17, 0],
+        [0.04, 0.07, 0.03, 0.06, 0.23, 0.24, 0.02, 1.7, 0.11, 0],
+    ]
 )
 # How far the two eyes agree in each part. For appearance, one eye is compared with the other's mirror image.
-EYES_AGREE = {"geometry": (0.66, 0.49), "pose": (0.15, 0.37), "appearance": (-0.6, 0.85), "noise": (0.04, 0.39)}
+EYES_AGREE = {"geometry": (0.31, 0.68), "pose": (0.15, 0.44), "appearance": (-0.87, 0.89), "noise": (0.07, 0.16)}
 # The distances over which a part fades: the camera's direction (2), the head's place (3) and its roll, in degrees.
-POSE_REACH_DEG = np.array([14, 13, 8.1, 3.1, 18, 10])
-APPEARANCE_REACH_DEG = np.array([120, 36, 95, 57, 50, 190, 40, 21])  # and gaze (2)
+POSE_REACH_DEG = np.array([14, 16, 6, 2.6, 10, 15])
+APPEARANCE_REACH_DEG = np.array([130, 29, 52, 34, 53, 100, 92, 29])  # and gaze (2)
 # For the network's features and the crop's pixels. Distances are in units of the calibration's own spread.
-SMOOTH_SHARES, SMOOTH_REACH = (0.32, 1), (0.81, 2.5)
-LINEAR_SHARES, LINEAR_REACH = (0.4, 0.63), 7.3
+SMOOTH_SHARES, SMOOTH_REACH = (0.5, 1.2), (1.2, 3.3)
+LINEAR_SHARES, LINEAR_REACH = (0.61, 0.31), 7
+VARIANCE_FLOOR = 0.2  # of the features' mean variance, added to each one's before it is scaled
 # The sizes of appearance, pose and noise differ widely between cameras, so the data decide. These are first guesses.
-SIZES_DEG = np.array([[1.9, 1, 0.77], [7.7, 2, 0.92]])
+SIZES_DEG = np.array([[2, 1.2, 0.61], [7.4, 0.96, 1.8]])
 SHARED_NOISE = 0.3  # of the noise's variance, common to the frames of one look at a target
 # How much of each part still holds after the camera has moved.
 SEATS_AGREE = {"geometry": 0.7, "appearance": 0.7, "pose": 0.0, "noise": 0.0}
@@ -61,7 +65,8 @@ class Usual(NamedTuple):
     state: np.ndarray  # (eye, 10) see `_state`
     features: np.ndarray
     pixels: np.ndarray
-    spreads: np.ndarray  # (2, eye, 1) of the features and the pixels
+    feature_scales: np.ndarray  # (eye, features)
+    pixel_scales: np.ndarray  # (eye, 1)
 
 
 def network_gaze_deg(records: np.ndarray) -> np.ndarray:
@@ -71,13 +76,16 @@ def network_gaze_deg(records: np.ndarray) -> np.ndarray:
 
 def usual_of(records: np.ndarray) -> Usual:
     """Return the means and spreads of a calibration's frames."""
-    looks = records["features"], records["pixels"]
+    # Weak features count almost as much as strong ones, and all together have a variance of 1.
+    variances = records["features"].var(axis=0)
+    evened = variances.mean(axis=0) + VARIANCE_FLOOR * variances.mean() + 1e-9
     return Usual(
         np.median(records["uncertainty_deg"], axis=0),
         _state(records, network_gaze_deg(records)).mean(axis=0),
-        looks[0].mean(axis=0),
-        looks[1].mean(axis=0),
-        np.sqrt([look.var(axis=0).sum(axis=1, keepdims=True) + 1e-9 for look in looks]),
+        records["features"].mean(axis=0),
+        records["pixels"].mean(axis=0),
+        np.sqrt(evened * (variances / evened).sum(axis=1, keepdims=True) + 1e-9),
+        np.sqrt(records["pixels"].var(axis=0).sum(axis=1, keepdims=True) + 1e-9),
     )
 
 
@@ -95,12 +103,12 @@ def inputs_of(records: np.ndarray, usual: Usual, readable: np.ndarray) -> tuple[
     gaze_deg = network_gaze_deg(records)
     state = _state(records, gaze_deg) - usual.state
     terms = _geometry(state, gaze_deg, np.log(records["uncertainty_deg"] / usual.uncertainty_deg), readable)
-    pixels = (records["pixels"] - usual.pixels) / usual.spreads[1]
+    pixels = (records["pixels"] - usual.pixels) / usual.pixel_scales
     pixels[:, 1] = mirrored_pixels(pixels[:, 1])
     vectors = (
         state[..., :6] / POSE_REACH_DEG,
         state[..., :8] * MIRROR / APPEARANCE_REACH_DEG,
-        (records["features"] - usual.features) / usual.spreads[0],
+        (records["features"] - usual.features) / usual.feature_scales,
         pixels,
     )
     return gaze_deg, terms, Inputs(*vectors, np.array([(vector * vector).sum(axis=2) for vector in vectors]))
@@ -113,8 +121,8 @@ def similarities(new: Inputs, rows: Inputs) -> np.ndarray:
     products = np.array([theirs.reshape(-1, theirs.shape[2]) @ ours[..., None] for ours, theirs in pairs])[..., 0]
     squares, row_squares = new.squares[..., None], rows.squares.reshape(4, 1, 1, -1)
     pose, near, *smooth = np.exp((products - squares / 2 - row_squares / 2) / _SQUARED_REACH)
-    # The linear part saturates, or an eye in new light would be sent far off the screen.
-    linear = products[2:] / np.sqrt((1 + squares[2:] / LINEAR_REACH**2) * (1 + row_squares[2:] / LINEAR_REACH**2))
+    # The linear part fades too, or an eye in new light would be sent far off the screen.
+    linear = products[2:] / (1 + squares[2:] / LINEAR_REACH**2) / (1 + row_squares[2:] / LINEAR_REACH**2)
     appearance = sum(SMOOTH_SHARES[i] * smooth[i] + LINEAR_SHARES[i] * linear[i] for i in range(2))
     return np.array([appearance * near, pose])
 

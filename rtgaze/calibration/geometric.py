@@ -20,7 +20,7 @@ Parameters = dict[str, np.ndarray]
 
 UNREADABLE = 2.2  # times an eye's usual uncertainty
 UNREADABLE_NOISE = 30  # times the usual noise, so that such an eye has no say in a fit
-OUTLIER = 2.3  # times the median held-out error; a look further off counts for less
+OUTLIER = 2.6  # times the median held-out error; a look further off counts for less
 ROUNDS = 2  # of weighing the outliers and the sizes of the correction's parts
 # The network's errors are systematic, and a free rig would bend to mimic them. So the likelihood is down-weighted
 # to this share, and never counts for more than this many rows.
