@@ -116,14 +116,16 @@ class AreaTable:
 
     Attributes:
         name: What messages call the table.
-        rows: Its rows.
+        rows: Its rows, followed by those of the tables in `more`.
         folder: Where its pictures are.
     """
 
-    def __init__(self, table: Table, folder: Path | None = None) -> None:
+    def __init__(self, table: Table, folder: Path | None = None, more: Sequence[Table] = ()) -> None:
         self.name = table_name(table)
         self.folder = folder or (Path(table).parent if is_path(table) else Path())
-        self.rows = read_table(table, numbers=("x", "y"), texts=("area", "shape"), optional=(*SIZES, *TIMES))
+        tables = [read_table(each, ("x", "y"), ("area", "shape"), (*SIZES, *TIMES)) for each in (table, *more)]
+        empty = {name: "" for rows in tables if rows for name in rows[0].cells}
+        self.rows = [row._replace(cells=empty | row.cells) for rows in tables for row in rows]
         if not self.rows:
             raise RtgazeError(f"{self.name} has a header but no areas. Add one row for each.")
         self._selectors = [name for name in self.rows[0].cells if name not in OWN_COLUMNS]

@@ -67,6 +67,7 @@ class Choices(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, valid
     behaviour: Any = None
     where: tuple[str, ...] = ()
     exclude: Any = None
+    review: bool = True
     min_rate: float = Field(14, ge=0)  # a 15 Hz camera passes
     max_missing: float = Field(0.3, ge=0, le=1)  # the rule of Saxena et al. 2023 for blink trials, applied to all
     max_error_deg: float = Field(POOR_DEG, gt=0)  # where the set-up advises calibrating again
@@ -200,10 +201,10 @@ def plain_cells(row: Row) -> dict[str, str]:
 class HandExclusions:
     """A user's list of what to leave out. A row applies to all that matches its filled cells."""
 
-    def __init__(self, table: Table | None) -> None:
-        self.rows = [] if table is None else read_table(table, (), ("participant",))
+    def __init__(self, table: Table | None, more: Sequence[Row] = ()) -> None:
+        self.rows = [*(() if table is None else read_table(table, (), ("participant",))), *more]
         self._index: dict[tuple[str, ...], dict[tuple, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        self._used: set[int] = set()
+        self._used: set[str] = set()
         for row in self.rows:
             if not (keys := tuple(name for name, cell in row.cells.items() if cell and name not in REMARKS)):
                 raise RtgazeError(f"{row.place}: the row names nothing to exclude. Give a participant or a trial.")
@@ -213,14 +214,14 @@ class HandExclusions:
         """Return the exclusion of a recording or a trial with these values."""
         wanted = {keys: tuple(comparable(values.get(key, "")) for key in keys) for keys in self._index}
         rows = [row for keys, own in wanted.items() for row in self._index[keys].get(own, ())]
-        self._used.update(row.line for row in rows)
+        self._used.update(row.place for row in rows)
         if not rows:
             return Exclusion()
         return Exclusion("by_hand", ": ".join(filter(None, ["excluded by hand", rows[0].cells.get("reason")])))
 
     def unused(self) -> list[Row]:
         """Return the rows that have matched nothing so far."""
-        return [row for row in self.rows if row.line not in self._used]
+        return [row for row in self.rows if row.place not in self._used]
 
 
 class Behaviour:

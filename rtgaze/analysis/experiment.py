@@ -28,6 +28,7 @@ from rtgaze.analysis.choices import (
     with_exclusions,
 )
 from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
+from rtgaze.analysis.reviewed import Reviewed
 from rtgaze.analysis.source import Source, error_deg, shows_someone_else, validations_at
 from rtgaze.analysis.statistics import ALPHA, cluster_test, first_difference, window_means
 from rtgaze.analysis.trials import Note, Trial, column_for, comparable, find_trials, trial_table
@@ -56,18 +57,20 @@ class Experiment:
 
     Attributes:
         choices: The options.
-        areas: The user's table of areas, if there is one.
-        by_hand: The user's list of exclusions.
+        areas: The user's table of areas, if there is one, with those that were drawn in a review.
+        by_hand: The user's list of exclusions, with those of a review.
         displays: What each trial showed, by its recording and number.
         events: How many trials of each recording had each event.
         factors: After `pool`, the columns of `trials` by which results are split.
         held: After `pool`, the role and the levels within which each comparison was made, by its number.
     """
 
-    def __init__(self, choices: Choices) -> None:
+    def __init__(self, choices: Choices, reviewed: Reviewed | None = None) -> None:
         self.choices = choices
-        self.areas = None if choices.areas is None else AreaTable(choices.areas, choices.pictures)
-        self.by_hand = HandExclusions(choices.exclude)
+        reviewed = reviewed or Reviewed()
+        areas = [table for table in (choices.areas, *reviewed.areas) if table is not None]
+        self.areas = AreaTable(areas[0], choices.pictures, areas[1:]) if areas else None
+        self.by_hand = HandExclusions(choices.exclude, reviewed.exclusions)
         self.displays: dict[tuple[str, int], Display] = {}
         self.events: dict[str, Counter[str]] = {}
         self.factors: list[str] = []
@@ -78,7 +81,7 @@ class Experiment:
 
     def settings(self, folder: Path) -> dict[str, Any]:
         """Return the content of a settings file in `folder` that repeats the analysis. It holds the user's tables."""
-        stored = self.choices.model_dump(exclude={*TABLES, "pictures"})
+        stored = self.choices.model_dump(exclude={*TABLES, "pictures"}) | {"review": False}  # its rows are held too
         if self.areas:
             stored["areas"] = [plain_cells(row) for row in self.areas.rows]
             if any(row.cells.get("picture") for row in self.areas.rows):
@@ -198,7 +201,8 @@ class Experiment:
     def _judge(self, row: Any, trial: Trial, areas: list[Area] | None, has_degrees: bool) -> Exclusion:
         """The first reason that applies. `areas` is None in an analysis without any."""
         choices, values = self.choices, trial.values
-        if chosen := self.by_hand.judge(values) or choices.judge_filter(values):
+        numbered = values | {"trial_number": str(row.Index + 1)}  # for trials that share a name
+        if chosen := self.by_hand.judge(numbered) or choices.judge_filter(values):
             return chosen
         if areas == []:
             return Exclusion("no_areas", "no row of the areas table applies to it")

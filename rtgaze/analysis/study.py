@@ -96,7 +96,7 @@ def measure_study(analysis: Results) -> None:
     seen: dict[tuple, list[tuple[str, Manifest]]] = defaultdict(list)
     for name, folder in analysis.folders.items():
         try:
-            results = [(source, _source_tables(source, analysis, seen)) for source in analysis.sources(name)]
+            results = [(source, source_tables(source, analysis, seen)) for source in analysis.sources(name)]
         except RtgazeError as error:
             analysis.failures[name] = naming(folder, error)
             continue
@@ -222,8 +222,8 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return table.fillna({name: "" for name in EXCLUSION_COLUMNS if name in table})
 
 
-def _source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd.DataFrame]:
-    """All the tables of one recording and model. Each has the `LABELS`, except those `BY_TRIAL`."""
+def source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd.DataFrame]:
+    """Return the tables of one recording and model. Each has the `LABELS`, except those `BY_TRIAL`."""
     choices, experiment = analysis.choices, analysis.experiment
     for remark in source.remarks:
         analysis.note(remark)
@@ -251,9 +251,10 @@ def _source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, p
     row: dict = _describe(source, tables) | {"events": choices.events or source.detector}
     if "areas" in tables:
         tables["areas"]["too_small"] = _too_small(tables["areas"], row)
+    by_hand = experiment.by_hand.judge(source.folder_labels | labels_of(source))  # a copy may be listed too
     exclusion = (
         copy
-        or experiment.by_hand.judge(source.folder_labels | labels_of(source))
+        or by_hand
         or choices.judge_recording(row["rate_hz"], row["face_missing"])
         or _judge_calibration(source, experiment)
     )

@@ -55,6 +55,9 @@ def analyze(
     seed: Annotated[int | None, _design("N", "The seed of those, 0 by default.")] = None,
     where: Annotated[list[str] | None, _exclusion("RULE", 'Keep only such trials, as in correct=1 or "rt<3".')] = None,
     exclude: Annotated[Path | None, _exclusion("CSV", "Participants and trials to leave out.")] = None,
+    review: Annotated[
+        bool | None, _exclusion(None, "Use the exclusions and areas from `rtgaze review`, as is the default.")
+    ] = None,
     min_rate: Annotated[float | None, _exclusion("HZ", "Exclude a recording with a lower rate, 14 by default.")] = None,
     max_missing: Annotated[float | None, _exclusion("SHARE", "Exclude what has more missing, 0.3 by default.")] = None,
     max_error_deg: Annotated[

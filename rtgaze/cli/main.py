@@ -14,10 +14,11 @@ from rtgaze.cli.doctor import doctor
 from rtgaze.cli.live import battery, record, stream, texts
 from rtgaze.cli.monitor import monitor
 from rtgaze.cli.recordings import export, import_, process
+from rtgaze.cli.review import review
 from rtgaze.core.errors import RtgazeError, explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo, stream, record, monitor, battery, import_, process, analyze, export, doctor, texts):
+for command in (demo, stream, record, monitor, battery, import_, process, review, analyze, export, doctor, texts):
     # Given in full, or the list of commands cuts it off.
     app.command(command.__name__.rstrip("_"), short_help=(command.__doc__ or "").partition("\n")[0])(command)
 

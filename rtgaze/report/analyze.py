@@ -7,6 +7,7 @@ from pathlib import Path
 import rtgaze
 from rtgaze.analysis.choices import TABLES, Choices, read_choices
 from rtgaze.analysis.experiment import Experiment
+from rtgaze.analysis.reviewed import read_reviewed
 from rtgaze.analysis.source import named
 from rtgaze.analysis.study import Results, measure_study
 from rtgaze.core.errors import RtgazeError
@@ -126,6 +127,7 @@ def analyze(
     behaviour: Table | Sequence[Table] | None = None,
     where: str | Sequence[str] | None = None,
     exclude: Table | None = None,
+    review: bool | None = None,
     min_rate: float | None = None,
     max_missing: float | None = None,
     max_error_deg: float | None = None,
@@ -154,6 +156,7 @@ def analyze(
         behaviour: Tables of responses or of participants, or a folder of them, to join to the trials.
         where: Rules that a trial must meet, such as `correct=1` or `rt<3`.
         exclude: A table of participants and trials to leave out.
+        review: Whether to add the exclusions and areas that `rtgaze review` has saved. By default they are added.
         min_rate: A recording with fewer samples a second is excluded. The default is 14.
         max_missing: A recording without a face in more than this share of its frames is excluded, and so is a trial
             that lacks gaze for more of its window. The default is 0.3.
@@ -172,7 +175,10 @@ def analyze(
         RtgazeError: No recording can be analysed, or an argument does not fit the recordings.
     """
     given = {name: value for name, value in locals().items() if name in Choices.model_fields}
-    analysis = Analysis(Experiment(read_choices(settings, given)), named(find_recordings(paths)))
+    choices, found = read_choices(settings, given), find_recordings(paths)
+    reviewed = read_reviewed(found)
+    experiment = Experiment(choices, reviewed if choices.review else None)
+    analysis = Analysis(experiment, named(found), notes=reviewed.notes(choices.review))
     measure_study(analysis)
     return analysis
 
