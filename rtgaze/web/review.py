@@ -142,13 +142,12 @@ class Review:
     def exclude(self, recording: str, reason: Words, number: int | None = None) -> None:
         """Exclude a recording or, given its number from 1, one of its trials."""
         with self._judging:
-            folder, table = self._folder(recording), self._own_table(EXCLUSIONS)
+            opened, folder, table = self.opened(recording), self._folder(recording), self._own_table(EXCLUSIONS)
             cells = {"participant": "", "recording": folder.relative_to(self._root).as_posix()}
             cells |= {"trial": "", "trial_number": "", "reason": reason}
             cells["recording"] = folder.name if folder == self._root else cells["recording"]
             if _text(cells["recording"]) != cells["recording"]:
                 raise RtgazeError("The folder's name is not Unicode, so no table can hold it. Rename the folder.")
-            opened = self.opened(recording)
             label = opened.source.recording.manifest.labels.participant or ""
             cells["participant"] = "" if label.startswith("#") else label  # or the row would be read as a comment
             cells |= {} if number is None else opened.selector(number)

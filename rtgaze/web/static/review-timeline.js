@@ -112,7 +112,7 @@ export class Timeline {
     const rows = [
       ["Trials and checks", 20, (...place) => this.#spans(context, [...blocks.map((block) => [...block, "#4a4f78"]), ...trialSpans], ...place)],
       ["Markers", 18, (...place) => this.#markers(context, markers, ...place)],
-      screen && ["Gaze x, left to right", 0, (top, size) => gaze(0, tracks.x, tracks.raw_x)(top + size, -size)],
+      screen && ["Gaze x, right is up", 0, (top, size) => gaze(0, tracks.x, tracks.raw_x)(top + size, -size)],
       screen && ["Gaze y", 0, gaze(1, tracks.y, tracks.raw_y)],
       errorTopDeg && [`Expected error, 0–${errorTopDeg}°`, 0, (top, size) => this.#trace(context, tracks.expected_error_deg, [0, errorTopDeg], top + size, -size, colour("good"))],
       ["Events", 14, (...place) => this.#spans(context, events.map(([start, stop, kind]) => [start, stop, kind, EVENTS[kind] ?? colour("muted")]), ...place)],
@@ -203,7 +203,7 @@ export class Timeline {
       const [left, right] = [this.#x(own ? time[each] : time[each] + (stop - time[each]) / frames), this.#x(stop)];
       if (!(own || frames > 1) || right <= drawnTo) continue;
       context.fillStyle = own ?? colour("muted");
-      context.fillRect(left, top, Math.max(right - left, 0.5), size);
+      context.fillRect(Math.round(left), top, Math.max(Math.round(right) - Math.round(left), right - left, 0.5), size);
       drawnTo = Math.max(right, left + 0.5);
     }
   }

@@ -173,7 +173,7 @@ async function judge(own = recording) {
   verdict.trials.forEach((judged, index) => Object.assign(own.trials[index], judged));
   const [text, className] = fate(verdict);
   const notes = verdict.notes ?? [];
-  Object.assign($("verdict"), { textContent: [text, ...notes].join(" · "), title: [text, ...notes].join("\n"), className });
+  Object.assign($("verdict"), { textContent: [text, ...notes].join(" · "), title: [text, ...notes].join("\n"), className: notes.length && className === "good" ? "warning" : className });
   define("figures", figures(verdict));
   $("kept").textContent = verdict.trial_count ? `${verdict.kept_trials} of ${verdict.trial_count} kept` : "";
   Object.assign($("exclude-recording"), { disabled: false, textContent: verdict.by_hand ? "Include recording again" : "Exclude recording" });
