@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from rtgaze.calibration.expected_error import uncertainty_deg2
 from rtgaze.gaze.sampler import confidence
 from tools.score.contenders import Rtgaze
 from tools.score.protocols import PROTOCOLS, by_person, observe_stills, read_labels, still_errors
@@ -15,7 +16,7 @@ def main() -> None:
     print(f"Faces in {sum(o is not None for o in observations)} of {len(labels)} stills. Error in % of screen width:")
     print(pd.DataFrame({protocol: by_person(labels, errors[protocol]) for protocol in PROTOCOLS}).round(1))
 
-    sureness = pd.Series([confidence(o, None) if o else 0 for o in observations])
+    sureness = pd.Series([confidence(uncertainty_deg2(o.uncertainty_deg) ** 0.5) if o else 0 for o in observations])
     halves = {
         "of all stills": sureness > sureness.median(),
         "of each person's": sureness > sureness.groupby(labels["person"]).transform("median"),

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from rtgaze.calibration import file, geometric, polynomial
+from rtgaze.calibration.expected_error import ErrorModel
 from rtgaze.calibration.eye_regions import StoredRegion, choose_regions, observe_again
 from rtgaze.calibration.file import FittedMapping
 from rtgaze.calibration.selection import MAX_ROWS, SHUT, Rows, condense, default_groups, on_target, runs, with_seats
@@ -138,6 +139,25 @@ class Calibration:
         if faces := [o for o, usable in zip(observations, found, strict=True) if o and usable]:
             gaze_px[found] = PREDICT[self.mapping](self.parameters, to_records(faces), self._typical)
         return gaze_px
+
+    def expected_error_deg(self, observations: Sequence[Observation | None]) -> np.ndarray:
+        """Return (n,) how far the gaze that `predict` gives for each observation is expected to be from the truth.
+
+        It is a mean error in degrees, and NaN where there is no gaze. Without the screen's geometry, the degrees are
+        those of a typical desk.
+
+        Raises:
+            RtgazeError: If the observations come from other networks, or from frames of another size.
+        """
+        known = np.isfinite(self.predict(observations)[:, 0])
+        pairs = zip(observations, known, strict=True)
+        return np.array([self.current.error_model.expect(o)[0] if o and has else np.nan for o, has in pairs], float)
+
+    @cached_property
+    def error_model(self) -> ErrorModel:
+        """What foresees the error of single frames."""
+        errors_deg = self._typical.angle_deg(self.held_out[:, 3:], self.held_out[:, 1:3])
+        return ErrorModel(self._rows.records, float(self._by_group(errors_deg).mean()))
 
     @property
     def error_px(self) -> float:

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.lessons import Miss
 from rtgaze.calibration.rig import camera_view_deg
 from rtgaze.calibration.selection import Block, rough_aim_deg
 from rtgaze.core.check import Check, TargetResult
 from rtgaze.core.observation import to_records
 from rtgaze.core.screen import Screen
 from rtgaze.core.targets import Target, off_centre
-from rtgaze.gaze.quality import data_loss, filled, frame_periods_s, rms_deg, std_deg
+from rtgaze.gaze.quality import data_loss, filled, frame_periods_s, known, rms_deg, std_deg
 from rtgaze.gaze.sampler import GazeMap, ScreenGaze
 
 ARRIVAL_S = 0.8  # at most; half of a shorter target's time. A fixed rule, as one that read the gaze would flatter it.
+MISS_FRAMES = 12  # at most, of each target
 MOVED_DEG = 4.0  # a head that has turned less, as the camera sees it, counts as still
 
 
@@ -43,6 +45,22 @@ def score(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
         moved_head_deg=_mean(list(turns_deg.values())),
         moved_targets=moved.targets,
     )
+
+
+def misses(block: Block, gaze_map: GazeMap, screen: Screen) -> list[Miss]:
+    """Return the usual error of single frames at each target that was seen, beside the one that was foreseen."""
+    found: list[Miss] = []
+    if (calibration := gaze_map.calibration) is None:
+        return found
+    for target in block.targets:
+        faces = [frame.observation for frame in block.between(*_settled(target)) if frame.observation]
+        faces = faces[:: len(faces) // MISS_FRAMES + 1]
+        gaze_px = calibration.predict(faces) + np.reshape([gaze_map.offset_px(face) for face in faces], (-1, 2))
+        if len(offsets_deg := screen.or_typical().offset_deg(known(gaze_px), (target.x, target.y))):
+            foreseen_deg = float(np.median([calibration.current.error_model.expect(face)[0] for face in faces]))
+            measured_deg = float(np.median(np.hypot(*offsets_deg.T)))
+            found.append(Miss(measured_deg, foreseen_deg, complex(*np.median(offsets_deg, axis=0))))
+    return found
 
 
 def _views_deg(block: Block, targets: list[Target]) -> np.ndarray:

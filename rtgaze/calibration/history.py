@@ -11,12 +11,15 @@ from dataclasses import replace
 from itertools import chain, islice, pairwise, takewhile
 from math import inf
 from statistics import mode
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
-from rtgaze.calibration.checks import refusal, score
+from rtgaze.calibration.checks import misses, refusal, score
 from rtgaze.calibration.crosses import MAX_DRIFT_DEG, Crosses
+from rtgaze.calibration.expected_error import Lesson
+from rtgaze.calibration.lessons import Lessons
 from rtgaze.calibration.selection import Block, label_block
 from rtgaze.core import settings
 from rtgaze.core.check import REUSED, BlockKind, Check
@@ -53,6 +56,7 @@ class History:
         self._before: dict[int, GazeMap] = {}  # what each calibration in force took the place of
         self._alone: dict[int, Calibration] = {}  # each calibration, before it was pooled
         self._crosses: Crosses | None = None
+        self._lessons: WeakKeyDictionary[Calibration, Lessons] = WeakKeyDictionary()
         self._measured_s: float | None = None  # when the calibration or the drift was last measured
         self._changes: list[tuple[float, GazeMap]] = []
 
@@ -77,8 +81,13 @@ class History:
         check = self._score(block)
         if not check.refused and (identity := _whose(block)) and identity.doubt(self.gaze_map.confirmed):
             check = self._confirm(check, identity, self.screen)
+        missed = misses(self._without_strangers(block), self.gaze_map, self.screen)
         if correct and block.kind == "drift" and not check.refused:
             check = self._correct_drift(check, block, self.screen)
+        if missed and (calibration := self.gaze_map.calibration):
+            lessons = self._lessons.setdefault(calibration, Lessons(self.gaze_map.lesson))
+            lessons.add_check([miss.corrected() for miss in missed] if check.corrected else missed)
+            self.gaze_map = self.gaze_map._replace(lesson=lessons.lesson)
         return self._keep(check)
 
     def cancel(self, block: Block) -> Check:
@@ -103,6 +112,8 @@ class History:
     def reuse(self, calibration: Calibration, drift_px: tuple[float, float] = (0.0, 0.0)) -> Check:
         """Put an earlier calibration in force as block 0, in place of all others, with its drift correction."""
         self._before = {REUSED: GazeMap(participant=self.gaze_map.participant)}
+        if calibration is not self.gaze_map.calibration:
+            self.gaze_map = self.gaze_map._replace(lesson=Lesson())
         self.gaze_map = self.gaze_map._replace(calibration=calibration, block=REUSED, drift_px=drift_px)
         self._alone[REUSED] = calibration
         return self._keep(_fit_check(REUSED, calibration))
@@ -143,6 +154,7 @@ class History:
             self._before, self.gaze_map = {}, GazeMap(participant=participant)
             if reused is not None and reused.calibration is not None and start_s == -inf:
                 self.reuse(reused.calibration, reused.drift_px)
+                self.gaze_map = self.gaze_map._replace(lesson=reused.lesson)
             brought, own = self.gaze_map, [block for block in blocks if start_s <= block.targets[-1].stop < stop_s]
             fitted = [b.number for b in own if b.kind == "calibration" and not self.add(b).refused]
             pooled = self.gaze_map
@@ -229,7 +241,10 @@ class History:
         self.gaze_map = self.gaze_map._replace(correction=crosses.correction(start_s))
         if (identity := _whose(block)) and identity.doubt(self.gaze_map.confirmed) == SOMEONE_ELSE:
             return self._keep(Check(block=block.number, kind="cross", refused="it was probably someone else's face."))
-        check = self._score(block)
+        check, lessons = self._score(block), self._lessons.setdefault(calibration, Lessons(self.gaze_map.lesson))
+        for miss in misses(self._without_strangers(block), self.gaze_map, calibration.screen):
+            lessons.add_cross(miss)
+        self.gaze_map = self.gaze_map._replace(lesson=lessons.lesson)
         if check.refused or crosses.trusts(start_s):
             return self._keep(check.changed(corrected=not check.refused))
         return self._keep(check.changed(refused="the eyes were elsewhere, or were hardly seen."))

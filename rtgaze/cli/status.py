@@ -86,11 +86,12 @@ def _line(status: Status, elapsed_s: float) -> str:
     face = "face found" if status.face else "SOMEONE ELSE'S FACE" if status.stranger else "NO FACE"
     if status.face:
         face = "FROZEN PICTURE" if status.frozen else (face, "WHOSE FACE?", "SOMEONE ELSE?")[status.identity_doubt]
+    calibration = "RECALIBRATE" if status.recalibrate else "calibrated" if status.calibrated else "not calibrated"
     face += f" (+{status.other_faces} more)" * (status.other_faces > 0)
     face = {"ok": face, "slow": f"SLOW CAMERA  {face}", "gap": "NO FRAMES"}[status.camera]
     return (
         f"{int(elapsed_s) // 60}:{int(elapsed_s) % 60:02d}  {status.rate_hz:4.1f} Hz  "
         f"latency {status.latency_ms:4.1f} ms  dropped {status.dropped}  {face}  "
-        f"{'calibrated' if status.calibrated else 'not calibrated'}{'  recording' * (status.recording is not None)}"
+        f"{calibration}{'  recording' * (status.recording is not None)}"
         + "".join(f"  WAITING FOR MARKERS FROM {name}" for name in status.awaited_markers)
     )

@@ -66,6 +66,7 @@ class Status(NamedTuple):
     other_faces: int = 0  # in view now, beside the one that is followed
     identity_doubt: int = 0  # as in the newest sample
     frozen: bool = False  # the picture of the face has stopped changing
+    recalibrate: str | None = None  # while the expected error is too high, sentences that say why and what to do
 
 
 class RemoteState(NamedTuple):

@@ -24,6 +24,7 @@ TrackerEvent = Literal[
     "sleep",
     "other faces seen",
     "identity",
+    "recalibrate",
     "frozen picture",
     "marker clock",
     "new participant",

@@ -45,6 +45,10 @@ class Sample(NamedTuple):
     repeats: Annotated[int, Channel("RepeatedFrames", "integer")] = 0
     # 0 for the participant, 1 if it is unclear whose face this is, and 2 if it is probably someone else's.
     identity_doubt: Annotated[int, Channel("IdentityDoubt", "integer")] = 0
+    # How far raw gaze is expected to be from the truth. It stays where gaze is missing because it is too large.
+    expected_error_deg: Annotated[float, Channel("ExpectedError", "degrees")] = nan
+    # What adds most to that: 0 the calibration, 1 the head's pose, 2 the picture, 3 a failed check, 4 a moved camera.
+    error_cause: Annotated[int, Channel("ErrorCause", "integer")] = 0
 
 
 CHANNELS: dict[str, Channel] = {

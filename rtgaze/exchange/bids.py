@@ -34,6 +34,7 @@ COLUMNS = {
     "y_filtered": ("y", "pixel", "Gaze after the Kalman filter"),
     "capture_time": ("time", "s", "When this row's frame, the nearest to its timestamp, was captured"),
     "confidence": ("confidence", UNKNOWN, "From 0 to 1; a half where the expected error is 3 degrees"),
+    "expected_error": ("expected_error_deg", "deg", "How far unfiltered gaze is expected to be from the truth"),
     "blink": ("blink", UNKNOWN, "1 during a blink"),
     "gaze_yaw": ("gaze_yaw", "deg", "Uncalibrated gaze from the camera's axis, to the participant's right"),
     "gaze_pitch": ("gaze_pitch", "deg", "Uncalibrated gaze from the camera's axis, upwards"),

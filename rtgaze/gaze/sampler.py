@@ -1,7 +1,6 @@
 """From observations to samples, in order of time: blinks, calibration, drift and the filter."""
 
 import math
-from functools import lru_cache
 from math import isfinite, nan
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.crosses import Correction
+from rtgaze.calibration.expected_error import MISSING_FROM_DEG, Cause, Lesson, uncertainty_deg2
 from rtgaze.core.observation import SURE, Observation, Picture
 from rtgaze.core.sample import Sample
 from rtgaze.core.settings import BlinkSignal
@@ -16,10 +16,7 @@ from rtgaze.events.blinks import BlinkDetector, Lids
 from rtgaze.gaze.kalman import GazeFilter
 
 HALF_AT_DEG = 3.0  # the expected error at which confidence is 0.5
-# The error that a pose adds, by its distance from the nearest calibrated one.
-DEG_PER_DEG = 0.3
-DEG_PER_CM = 0.12
-DEG_PER_FALL = 60  # and that lids add which fall by a whole eye in one frame: the gaze that is read follows them
+DEG_PER_FALL = 60  # the error that lids add which fall by a whole eye in one frame, since the gaze follows them
 LONGEST_WAIT_S = 0.3  # for a new picture; a longer one is loss, and not a lower rate
 
 
@@ -32,6 +29,7 @@ class GazeMap(NamedTuple):
     participant: int = 1  # whose it is
     correction: Correction | None = None  # from fixation crosses; added too
     confirmed: frozenset[float] = frozenset()  # the people that a calibration or check has shown to be the participant
+    lesson: Lesson = Lesson()  # what checks and crosses have shown about the error
 
     def offset_px(self, observation: Observation | None) -> tuple[float, float]:
         """Return all that is added to the calibration's gaze in one frame."""
@@ -104,7 +102,8 @@ class Sampler:
 
         Returns:
             The sample. It has gaze only if a new picture shows open eyes that can be read, and screen gaze only with a
-            calibration. One that `is_left_out` must be neither published nor stored.
+            calibration and an expected error within `MISSING_FROM_DEG`.
+            One that `is_left_out` must be neither published nor stored.
         """
         if observation and observation.identity.person_s != self._person_s:
             self._person_s = observation.identity.person_s
@@ -115,18 +114,28 @@ class Sampler:
             self._repeats = 0
             return Sample(time_s, frame)
         hidden = unreadable or lids is not Lids.OPEN or observation.picture is not Picture.NEW
-        gaze_px = self._gaze.update(time_s, None if hidden else observation, gaze_map, predicted_px)
-        unmeasured = hidden or (gaze_map.calibration is not None and not isfinite(gaze_px[0]))
+        calibration, error_deg, cause = gaze_map.calibration, nan, Cause.CALIBRATION
+        if not hidden:
+            if calibration:
+                error_deg, cause = calibration.current.error_model.expect(observation, gaze_map.lesson)
+            else:  # for the confidence alone
+                error_deg = math.sqrt(uncertainty_deg2(observation.uncertainty_deg))
+            error_deg = math.hypot(error_deg, DEG_PER_FALL * self._blinks.fall)
+        wild = error_deg > MISSING_FROM_DEG
+        gaze_px = self._gaze.update(time_s, None if hidden or wild else observation, gaze_map, predicted_px)
+        unmeasured = hidden or (calibration is not None and not isfinite(gaze_px[0]))
+        expected = (error_deg, int(cause)) if calibration and (wild or not unmeasured) else (nan, 0)
         return Sample._make(
             (
                 *(time_s, frame, *gaze_px),
-                0.0 if unmeasured else confidence(observation, gaze_map.calibration, self._blinks.fall),
+                0.0 if unmeasured else confidence(error_deg),
                 *(int(lids is Lids.BLINK), 1, *self._blinks.closure, *observation.ear.tolist()),
                 *((nan, nan) if hidden else observation.gaze_deg),
                 *observation.head_cm.tolist(),
                 *observation.head_deg,
                 self._count_repeats(time_s, observation.picture, lids is Lids.BLINK),
                 observation.identity.doubt(gaze_map.confirmed) if self.eyes_seen else SURE,  # covered, anyone looks odd
+                *expected,
             )
         )
 
@@ -144,19 +153,6 @@ def is_left_out(sample: Sample) -> bool:
     return sample.repeats < 0 and not sample.blink
 
 
-def confidence(observation: Observation, calibration: Calibration | None, lid_fall: float = 0.0) -> float:
-    """Return 1 / (1 + (expected error / 3°)²), which falls with glare, blur, a new pose and `BlinkDetector.fall`."""
-    eyes_deg2 = np.square(observation.uncertainty_deg).sum(axis=1)
-    expected_deg2 = 2 / (1 / eyes_deg2).sum() + (DEG_PER_FALL * lid_fall) ** 2
-    if calibration is not None:
-        pose = np.concatenate(
-            [observation.head_cm * DEG_PER_CM, observation.head_rotation[:, 2] * math.degrees(DEG_PER_DEG)]
-        )
-        expected_deg2 += np.square(_poses(calibration) - pose).sum(axis=1).min()
-    return float(1 / (1 + expected_deg2 / HALF_AT_DEG**2))
-
-
-@lru_cache(maxsize=4)
-def _poses(calibration: Calibration) -> np.ndarray:
-    records = calibration.records[:: math.ceil(len(calibration.records) / 300)]
-    return np.hstack([records["head_cm"] * DEG_PER_CM, records["head_rotation"][:, :, 2] * math.degrees(DEG_PER_DEG)])
+def confidence(error_deg: float) -> float:
+    """Return 1 / (1 + (error / 3°)²) for an expected error."""
+    return 1 / (1 + (error_deg / HALF_AT_DEG) ** 2)

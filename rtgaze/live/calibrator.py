@@ -81,6 +81,11 @@ class Calibrator:
         """The display that targets and gaze refer to."""
         return self._history.screen
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a calibration or a check is under way."""
+        return bool(self._open)
+
     def begin(self, start: float | None = None, stop: float = math.inf) -> int:
         """Open a block that keeps the frames from `start`, by default now, until `stop`. Returns its number."""
         if self.screen is None:

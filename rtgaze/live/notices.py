@@ -1,8 +1,12 @@
-"""Put a camera's reports, and doubts about the face, into words for the user, and into markers for the data."""
+"""Put a camera's reports, and doubts about the face or the gaze, into words for the user and markers for the data."""
 
+from collections import deque
 from collections.abc import Callable
-from math import isnan
+from math import inf, isnan
+from statistics import median, mode
 
+from rtgaze.calibration import expected_error
+from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.camera import Cause, GapEnd, GapStart, RateChange, Report, WrongStamps
 from rtgaze.client.protocol import CameraState, Notice
 from rtgaze.core.markers import tracker_marker
@@ -22,6 +26,12 @@ DOUBTS = {
     "If it is the participant, run a validation or a drift check.",
 }
 DOUBT_LASTS_S = 1.0  # before it is announced
+ERROR_WINDOW_S, ERROR_EVERY_S = 3.0, 0.5  # the median expected error over the first is judged this often
+RECOVERED = 0.85  # of the limit, so that an error near it does not make the advice flicker
+REMEDIES = {
+    expected_error.Cause.POSE: "Ask the participant to sit as before, or calibrate again.",
+    expected_error.Cause.PICTURE: "Restore the light and the picture, or calibrate again.",
+}
 
 
 class Notices:
@@ -104,3 +114,55 @@ class FaceNotices:
             self._told_doubt = self._doubt
             self._mark(tracker_marker("identity", doubt=self._doubt), self._doubt_s)
             self._say(DOUBTS[self._doubt])
+
+
+class ErrorNotices:
+    """Marks and announces when the expected error has become too high, and when it no longer is.
+
+    Attributes:
+        advice: While it is too high, sentences that say why and what to do.
+    """
+
+    def __init__(self, mark: Callable[[str, float], None], say: Callable[[str], None]) -> None:
+        self._mark, self._say = mark, say
+        self.advice: str | None = None
+        self._recent: deque[Sample] = deque()
+        self._calibration: Calibration | None = None
+        self._due_s = -inf
+
+    def see(self, sample: Sample, calibration: Calibration | None, in_block: bool) -> None:
+        """Take the next sample. Those `in_block` do not count, since a set-up turns the head on purpose."""
+        renewed, self._calibration = calibration is not self._calibration, calibration
+        if renewed:
+            self._withdraw(sample.time)
+        if renewed or in_block:
+            self._recent.clear()
+        elif not isnan(sample.expected_error_deg):
+            if not self._recent or sample.time - self._recent[-1].time > ERROR_WINDOW_S / 2:
+                self._due_s = sample.time + ERROR_WINDOW_S / 2
+            self._recent.append(sample)
+            if sample.time >= self._due_s:
+                self._due_s = sample.time + ERROR_EVERY_S
+                self._judge(sample.time)
+
+    def _judge(self, time_s: float) -> None:
+        while time_s - self._recent[0].time > ERROR_WINDOW_S:
+            self._recent.popleft()
+        error_deg = median(sample.expected_error_deg for sample in self._recent)
+        if error_deg < RECOVERED * expected_error.DOUBTFUL_DEG and self.advice:
+            self._say(f"The expected error is back at {error_deg:.1f}°.")
+            self._withdraw(time_s)
+        elif error_deg > expected_error.DOUBTFUL_DEG and not self.advice:
+            cause = expected_error.Cause(mode(s.error_cause for s in self._recent if s.expected_error_deg >= error_deg))
+            self.advice = (
+                f"Gaze is probably {error_deg:.1f}° off, because {expected_error.CAUSES[cause]}. "
+                + REMEDIES.get(cause, "Calibrate again.")
+            )
+            details = {"cause": cause.name.lower(), "expected_error_deg": round(error_deg, 1)}
+            self._mark(tracker_marker("recalibrate", state="start", **details), time_s)
+            self._say(self.advice)
+
+    def _withdraw(self, time_s: float) -> None:
+        if self.advice:
+            self.advice = None
+            self._mark(tracker_marker("recalibrate", state="stop"), time_s)

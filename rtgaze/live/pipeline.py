@@ -243,6 +243,8 @@ class Pipeline:
             drift_x, drift_y = gaze_map.offset_px(work.observation)
             work.row = work.row._replace(used=1, calibration=gaze_map.block, drift_x=drift_x, drift_y=drift_y)
             work.row = work.row._replace(identity_doubt=sample.identity_doubt)
+            factor, unforeseen_deg = gaze_map.lesson
+            work.row = work.row._replace(error_factor=factor, unforeseen_error_deg=unforeseen_deg)
             self._log(work, sample if kept else None)
 
     def _drop(self, work: Work) -> None:

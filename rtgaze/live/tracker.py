@@ -35,7 +35,7 @@ from rtgaze.live.calibrator import Calibrator
 from rtgaze.live.events import LiveEvents
 from rtgaze.live.lsl_scope import Scope
 from rtgaze.live.marker_inlets import MarkerInlet, open_marker_inlets
-from rtgaze.live.notices import FaceNotices, Notices
+from rtgaze.live.notices import ErrorNotices, FaceNotices, Notices
 from rtgaze.live.outlets import MARKER_STREAM, Outlets
 from rtgaze.live.pipeline import Pipeline, Work
 from rtgaze.live.preview import make_glimpse, make_preview
@@ -126,6 +126,7 @@ class Tracker:
                 history.reuse(self._for_this_run(calibration, screen))
             self._notices = Notices(self.mark, self._announce)
             self._face_notices = FaceNotices(self.mark, self._say)
+            self._error_notices = ErrorNotices(self.mark, self._say)
             self._events = LiveEvents(self._publish_event)
             self._calibrator = calibrator = Calibrator(history, self.mark, self._announce, self.fail)
             undo.callback(calibrator.close)
@@ -346,6 +347,7 @@ class Tracker:
             other_faces=self._newest.others_in_view if self._newest else 0,
             identity_doubt=self.latest.identity_doubt if self.latest else 0,
             frozen=self._face_notices.frozen,
+            recalibrate=self._error_notices.advice,
         )
 
     def _publish(self, sample: Sample, work: Work) -> None:
@@ -361,6 +363,7 @@ class Tracker:
         self._announce(sample)
         self._events.see(sample, work.own_observation, self._calibrator.screen, work.recorder)
         self._face_notices.see(sample, work.observation)
+        self._error_notices.see(sample, self._calibrator.gaze_map.calibration, self._calibrator.is_busy)
         if work.others_seen and work.recording_index != self._others_noted_in:
             self._others_noted_in = work.recording_index
             self.mark(tracker_marker("other faces seen"), sample.time)

@@ -103,6 +103,7 @@ def sample_event(sample: Sample, geometry: Geometry | None) -> Event:
     (x, y), (raw_x, raw_y) = _in_window(geometry, sample.x, sample.y), _in_window(geometry, sample.raw_x, sample.raw_y)
     head = {"eye_cam_x": sample.head_x, "eye_cam_y": sample.head_y, "eye_cam_z": sample.head_z}
     gaze = {"gaze_x": x, "gaze_y": y, "raw_x": raw_x, "raw_y": raw_y}
+    gaze["confidence_interval"] = sample.expected_error_deg  # ioHub has no field for the error of gaze
     return _event(eyetracker.MonocularEyeSampleEvent, sample.time, **gaze, **head, status=MISSING * isnan(x))
 
 
@@ -120,7 +121,7 @@ def _event(kind: Any, time_s: float, **fields: float) -> Event:
         "time": time_s + offset_s,
         "logged_time": now_s + offset_s,
         "delay": now_s - time_s,
-        "confidence_interval": 0.0,
+        "confidence_interval": fields.get("confidence_interval", 0.0),
         "eye": EyeTrackerConstants.BINOCULAR_AVERAGED,
     }
     dtype = kind.NUMPY_DTYPE

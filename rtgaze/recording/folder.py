@@ -13,6 +13,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from rtgaze.calibration.calibration import Calibration
+from rtgaze.calibration.expected_error import Lesson
 from rtgaze.calibration.history import read_log
 from rtgaze.capture.decode import BLACK, MAX_PIXELS, decode, open_video, packets
 from rtgaze.core.check import Check
@@ -134,7 +135,8 @@ class RecordingFolder:
     def gaze_map(self, row: FrameRow) -> GazeMap:
         """Return the gaze map that the live run used for this frame."""
         calibration = None if row.calibration is None else self.calibration(int(row.calibration))
-        return GazeMap(calibration, row.calibration, (row.drift_x, row.drift_y), row.participant)
+        lesson = Lesson(row.error_factor, row.unforeseen_error_deg)
+        return GazeMap(calibration, row.calibration, (row.drift_x, row.drift_y), row.participant, lesson=lesson)
 
     def require_video(self) -> None:
         """Raise `RtgazeError` unless the recording has frames that can be tracked again."""

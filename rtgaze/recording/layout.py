@@ -46,6 +46,8 @@ class FrameRow(NamedTuple):
     pick_y: float = nan  # and height
     repeats: int = 0  # how many repeated pictures the camera left out just before it
     identity_doubt: int = 0  # as in its sample
+    error_factor: float = 1.0  # the `Lesson` of the checks so far
+    unforeseen_error_deg: float = 0.0
 
     @property
     def pick_near(self) -> tuple[float, float] | None:
@@ -74,7 +76,10 @@ class TargetRow(NamedTuple):
 
 def added_since(format: int, row: type) -> list[str]:
     """Return the columns that a table of this format may lack. They are read with their defaults."""
-    added: dict[type, list[str]] = {FrameRow: ["participant", "pick_x", "pick_y"], Sample: []}
+    added: dict[type, list[str]] = {
+        FrameRow: ["participant", "pick_x", "pick_y", "error_factor", "unforeseen_error_deg"],
+        Sample: ["expected_error_deg", "error_cause"],
+    }
     return [*added[row], "repeats", "identity_doubt"] if format < 2 and row in added else []
 
 

@@ -86,7 +86,7 @@ def parse_table(data: bytes, row: Any, absent: Sequence[str] = ()) -> "pd.DataFr
         ).to_pandas(use_threads=False)
     except pa.ArrowException as error:
         raise ValueError(error) from error
-    table = table.assign(**{name: row._field_defaults[name] for name in absent})
+    table = table.assign(**{name: row._field_defaults[name] for name in absent})[list(kinds)]
     needed = [
         name for name, kind in kinds.items() if kind is int or (kind is float and name not in row._field_defaults)
     ]

@@ -144,6 +144,8 @@ def _gaze_causes(facts: Facts) -> Iterator[tuple[str, float, Alert]]:
         and is_poor(Stage(screen), check)
     ):
         yield "accuracy", 0, Alert("warning", "The last check was poor. Repeat it, or recalibrate.")
+    if advice := facts.status.recalibrate:
+        yield "error", 0, Alert("warning", advice)
     recent = [sample for sample in facts.samples if facts.now_s - sample.time < LOSS_WINDOW_S]
     if (loss := loss_of(recent)) > MAX_LOSS:
         dropping = len(recent) < (1 - MAX_LOSS / 2) * _count_frames(recent)

@@ -14,12 +14,12 @@ from typing import Any, NamedTuple, cast
 
 from pylsl import local_clock
 
+from rtgaze.calibration.expected_error import DOUBTFUL_DEG
 from rtgaze.client.client import Client, find_tracker, log
 from rtgaze.client.protocol import MonitorLink
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.sample import Sample
 from rtgaze.procedures.link import Problem
-from rtgaze.procedures.setup import POOR_DEG
 from rtgaze.web.alerts import MAX_LOSS, Alert, Alerts, Disk, Facts, loss_of
 
 HISTORY_S = 60
@@ -180,7 +180,7 @@ class _Run(logging.Handler):
             "remote": remote._asdict(),
             "trail": [(now_s - sample.time, sample.x, sample.y) for sample in trail],
             "seconds": [second._asdict() for second in self._seconds],
-            "limits": {"error_deg": POOR_DEG, "loss": MAX_LOSS},
+            "limits": {"error_deg": DOUBTFUL_DEG, "loss": MAX_LOSS},
             "disk": self._disk and self._disk._asdict(),
             "check": remote.check and str(remote.check),
         }
@@ -206,6 +206,6 @@ def _by_second(samples: list[Sample]) -> list[Second]:
     seconds = []
     for time_s, group in groupby(samples, lambda sample: int(sample.time)):
         own = list(group)
-        errors_deg = [e for s in own if not math.isnan(s.x + (e := getattr(s, "expected_error_deg", math.nan)))]
+        errors_deg = [s.expected_error_deg for s in own if not math.isnan(s.expected_error_deg)]
         seconds.append(Second(time_s, loss_of(own), median(errors_deg) if errors_deg else None))
     return seconds

@@ -12,7 +12,7 @@ from rtgaze import Calibration, RtgazeError
 from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, seen
 from rtgaze.core.targets import Target
-from rtgaze.gaze.sampler import confidence
+from rtgaze.gaze.sampler import GazeMap, Sampler
 from rtgaze.vision.follow import FaceFollower
 from tools.score import protocols
 from tools.score.contenders import Rtgaze
@@ -214,7 +214,11 @@ def test_confidence_falls_with_blur_glare_a_covered_eye_and_a_new_pose(calibrati
         "covered": look(np.where(patch, image[y + 30, x], image)),
         "pose": replace(clear, head_cm=clear.head_cm + np.array([20, 0, 0])),
     }
-    shares = {name: confidence(each, calibration) / confidence(clear, calibration) for name, each in spoilt.items()}
+
+    def confidence(observation):
+        return Sampler().sample(0, 0, observation, GazeMap(calibration)).confidence
+
+    shares = {name: confidence(each) / confidence(clear) for name, each in spoilt.items()}
     assert max(shares.values()) < 0.9, shares
 
 

@@ -25,6 +25,9 @@ class GivenGaze:
     screen, noise_px, error_px, error_deg = SCREEN, PX_PER_DEG / 2, 20.0, 0.5
     records = {"head_rotation": np.eye(3)[None], "head_cm": HEAD_CM[None]}  # noqa: RUF012
 
+    error_model = SimpleNamespace(expect=lambda observation: (0.7, 0))
+    current = property(lambda self: self)
+
     def predict(self, observations):
         return np.array([o.gaze_px for o in observations]).reshape(-1, 2)
 

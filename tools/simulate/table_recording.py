@@ -47,6 +47,8 @@ def noisy_samples(truth: pd.DataFrame, noise_px: float, seed: int = 0) -> pd.Dat
         confidence=1.0,
         repeats=0,
         identity_doubt=0,
+        expected_error_deg=np.nan,
+        error_cause=0,
     )
 
 
