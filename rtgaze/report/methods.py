@@ -188,7 +188,7 @@ def describe_timing(used: pd.DataFrame) -> str:
         return "Each sample was timed at the capture of its frame, and the camera's own delay was not measured."
     rest = len(used) - len(corrected)
     return (
-        "Each sample was timed at the capture of its frame, less the delay of the camera and the display "
+        "Each sample was timed at the capture of its frame, less the delay from a screen flip to that time "
         f"({_span(corrected['camera_delay_ms'], 0)} ms, ± {corrected['camera_delay_uncertainty_ms'].max():.0f} ms at "
         "95% confidence), which we measured from the screen's light."
     ) + f" In {rest} of the {len(used)} recordings it was neither measured nor subtracted." * (rest > 0)

@@ -121,7 +121,7 @@ def test_a_newer_calibration_analysis_or_store_of_delays_is_named(tmp_path, monk
     monkeypatch.setenv("RTGAZE_DELAYS", str(tmp_path / "analysis.json"))
     for use in (
         lambda: rtgaze.Calibration.load(tmp_path / "calibration.npz"),
-        lambda: Analysis(None, None, {}).save(tmp_path),
+        lambda: Analysis(None, {}).save(tmp_path),
         stored_delays,
     ):
         with pytest.raises(RtgazeError, match=r"newer rtgaze\. Upgrade"):
