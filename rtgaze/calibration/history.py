@@ -250,7 +250,7 @@ class History:
         return self._keep(check.changed(refused="the eyes were elsewhere, or were hardly seen."))
 
     def _calibrate(self, block: Block, screen: Screen) -> Check:
-        observations, targets_px, lag_s = label_block(block)
+        observations, targets_px, lag_s = label_block(block, self._mapping)
         try:
             # The block is judged alone: in a pool, good earlier ones would hide that it is bad.
             own = Calibration.fit(

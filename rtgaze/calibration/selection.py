@@ -11,11 +11,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rtgaze.calibration.eye_regions import EVERY_FRAMES
 from rtgaze.core.check import BlockKind
 from rtgaze.core.observation import Observation, to_records
+from rtgaze.core.settings import Mapping
 from rtgaze.core.targets import BLOCK_KINDS, Target
 
 SHUT = 0.5  # closure
 LID_MOVING = 0.25  # closure above the person's usual
 MIN_RUN = 4
+STILL_TARGETS = 16  # as many as Saxena et al. fit their polynomial to
 SETTLED_SHARE = 0.4  # the end of a target's time, by when the eye has arrived
 ARRIVED_DEG = 0.7
 ARRIVED_BY_S = 0.45
@@ -117,12 +119,15 @@ def seen(frame: int, time: float, observation: Observation | None, unreadable: b
     return Seen(frame, time, replace(observation, eye_crops=None, eye_region=region), repeats)
 
 
-def label_block(block: Block) -> tuple[list[Observation], np.ndarray, float | None]:
+def label_block(block: Block, mapping: Mapping = "geometric") -> tuple[list[Observation], np.ndarray, float | None]:
     """Return a block's observations, their targets (n, 2) in pixels, and the pursuit lag if there was a pursuit."""
     observations: list[Observation] = []
     places = [np.empty((0, 2))]
+    # A polynomial knows nothing of the head, so frames in which that moves only spoil it.
+    enough_still = sum(target.kind == "calibration" for target in block.targets) >= STILL_TARGETS
+    left_out = ("pursuit", "head") if mapping == "polynomial" and enough_still else ("pursuit",)
     for target in block.targets:
-        if target.kind != "pursuit":
+        if target.kind not in left_out:
             seen = _observations(block.between(target.start, target.stop))
             observations += seen
             places.append(np.tile((target.x, target.y), (len(seen), 1)))
