@@ -31,8 +31,8 @@ from tools.simulate import script
 from tools.simulate.film import CameraPlace, Film
 from tools.simulate.head_movements import HeadMove
 
-SEEDS = range(200, 214)
-CAMERA_PLACES: dict[int, CameraPlace] = {203: "below", 206: "left", 210: "below", 213: "right"}  # or else above
+SEEDS = range(200, 210)
+CAMERA_PLACES: dict[int, CameraPlace] = {203: "below", 206: "left"}  # or else above
 RATE_HZ = 15  # half of a camera's usual rate, since rendering is slow
 # Left and right are the person's own. The order keeps each move short.
 DISPLACEMENTS = {
