@@ -37,8 +37,9 @@ SETTLED = 0.003  # likewise: the mesh feeds on its own last result, and needs a 
 SETTLE_FIRST_S = 0.09  # the mesh always runs for this long after a face is found
 LONGEST_HOLD_S = 0.12
 REMEMBER_EVERY_S = 1.0
-SURVEY_EVERY_S, EARLY_SURVEY_EVERY_S = 1.0, 0.19  # the second holds while it is still open whom to follow
-EARLY_S = 2.0
+FIRST_SEARCH_S, SEARCH_EVERY_S = 0.3, 1.5  # for other faces
+WATCH_EVERY_S = 0.19  # for signs of life, while it is still open whom to follow
+EARLY_S = 2.0  # a face is watched for this long after the pick, unless it has shown life sooner
 SEEN_FOR_S = 3.0  # other faces count as in view for this long, and a stranger must stay this long to count
 
 # In pixels of the compared patch.
@@ -106,6 +107,7 @@ class FaceFollower:
         self._lost_s: float | None = None
         self._found_s = self._last_s = self._remembered_s = self._surveyed_s = self._others_s = -math.inf
         self._turns = count()  # at each turn, another part of the frame is searched for small faces
+        self._searches, self._search_due_s = count(), math.inf  # for other faces, while one is followed
         self._needs_all = near is not None or self.choice != "largest"
 
     def follow(self, image: np.ndarray, time_s: float) -> Face | None:
@@ -176,6 +178,7 @@ class FaceFollower:
         if mesh is not None:
             self._remembered: Mesh = mesh
             self._remembered_s = time_s
+            self._search_due_s = min(self._search_due_s, time_s + (SEARCH_EVERY_S if self._last else FIRST_SEARCH_S))
             if others or self._last is None:
                 self._unsurveyed = others
         return mesh
@@ -184,18 +187,30 @@ class FaceFollower:
         """Look for other faces, if that is due. Return one that is to be followed instead."""
         others, self._unsurveyed = self._unsurveyed, None
         if others is None:
-            identity = self._people.identity
-            early = time_s - identity.picked_s < EARLY_S or (self.others_in_view and not self._people.is_settled)
-            if abs(time_s - self._surveyed_s) < (EARLY_SURVEY_EVERY_S if early else SURVEY_EVERY_S):
+            people, age_s = self._people, time_s - self._people.identity.picked_s
+            open_question = people.may_be_picture or (bool(self._others) and not people.is_settled)
+            if open_question or (age_s < EARLY_S and not people.is_settled):
+                self._search_due_s = min(self._search_due_s, time_s) if open_question else self._search_due_s
+                if abs(time_s - self._surveyed_s) < WATCH_EVERY_S:
+                    return None
+            elif time_s < self._search_due_s:
                 return None
-            turn = next(self._turns)
-            tiles = _in_turn(tiles_of(image), turn // 2) if turn % 2 and not early else []
-            found = detect_faces_in(image, tiles[0]) if tiles else detect_faces(image)
-            others = _fit_faces(image, [*(face.region for face in self._others), *found], SURE_PRESENCE, [mesh])
-            self._count_others(len(others), time_s, sure=True)
+            others = self._search_others(image, time_s, mesh) if time_s >= self._search_due_s else []
         rival = self._people.survey(image, mesh, others, time_s)
         self._surveyed_s, self._others = time_s, [mesh if face is rival else face for face in others]
         return rival
+
+    def _search_others(self, image: np.ndarray, time_s: float, mesh: Mesh) -> list[Mesh]:
+        """Search the lap first, and from then on the whole frame twice for each part of it."""
+        turn, (x_px, y_px, side_px, _) = next(self._searches), mesh.region
+        tiles = _in_turn(tiles_of(image), turn // 3) if turn % 3 == 0 else []
+        if not turn:
+            tiles = [Region(x_px, min(y_px + 0.6 * side_px, image.shape[0] - side_px / 2), side_px, 0)]
+        found = detect_faces_in(image, tiles[0]) if tiles else detect_faces(image)
+        others = _fit_faces(image, [*(face.region for face in self._others), *found], SURE_PRESENCE, [mesh])
+        self._count_others(len(others), time_s, sure=True)
+        self._search_due_s = time_s + SEARCH_EVERY_S
+        return others
 
     def _count_others(self, others: int, time_s: float, sure: bool) -> None:
         if (others and sure) or time_s - self._others_s > SEEN_FOR_S:

@@ -49,7 +49,7 @@ INNER_FACE = 0.22  # from its centre, in region sides
 MOVED_SHIFT = 0.04  # in region sides
 MOVED_PEAK = 7.0  # the change of some pixel in grey levels, beyond what noise explains
 NOISE_PEAKS = 5.5  # noise changes no pixel by more than this many times the mean change
-PICTURE_LOOKS = 7  # without movement, before the chosen face is taken for a picture
+PICTURE_LOOKS = (3, 10)  # before a face counts as a picture; more if it is the chosen one, who may just sit still
 MAX_BYSTANDERS = 8
 
 OTHER_FACES = (
@@ -103,6 +103,7 @@ class Person:
 
     def __init__(self, view: np.ndarray, region: Region, time_s: float) -> None:
         self.since_s, self.first_region, self.region, self.views = time_s, region, region, [view]
+        self._recent = view
         self._patch: Patch | None = None
         self._looks = self._moves = 0
 
@@ -110,13 +111,24 @@ class Person:
         """Return how much a descriptor looks like this person, up to 1."""
         return _likeness(self.views, view)
 
+    def recognises(self, view: np.ndarray) -> bool:
+        """Return whether a descriptor may be this person's, and if so remember it."""
+        if _likeness([self._recent], view) > SAME_VIEW:  # as most are, which spares the comparison with all
+            return True
+        if (likeness := self.likeness(view)) >= PERHAPS_SAME:
+            self._keep(view, likeness)
+        return likeness >= PERHAPS_SAME
+
     def remember(self, view: np.ndarray) -> None:
-        """Add a descriptor. It takes the place of the last one, unless that added a pose or a light."""
-        if len(self.views) > 1 and _likeness(self.views[:-1], self.views[-1]) > SAME_VIEW:
-            self.views.pop()
-        elif len(self.views) >= MAX_VIEWS:
+        """Add a descriptor, if it shows a new pose or light."""
+        self._keep(view, self.likeness(view))
+
+    def _keep(self, view: np.ndarray, likeness: float) -> None:
+        self._recent = view
+        if likeness <= SAME_VIEW:
+            self.views.append(view)
+        if len(self.views) > MAX_VIEWS:
             del self.views[MAX_VIEWS // 3]  # the first ones always stay
-        self.views.append(view)
 
     def watch(self, image: np.ndarray, region: Region) -> None:
         """Note whether the face, which is now in `region`, has moved since it last did."""
@@ -132,9 +144,9 @@ class Person:
         """Whether the face moves more often than passing shadows would explain."""
         return self._moves >= max(2, self._looks / 4)
 
-    def is_picture(self, least_looks: int) -> bool:
-        """Return whether the face has been watched at least this often, and has hardly ever moved."""
-        return self._looks >= least_looks and self._moves <= self._looks / 8
+    def is_picture(self, looks: int) -> bool:
+        """Return whether the face has been watched this often, and has moved at most once in twice as many looks."""
+        return self._looks >= looks and self._moves <= self._looks / (2 * looks)
 
 
 class People:
@@ -179,9 +191,8 @@ class People:
         """Return whether the face that the mesh has followed is still the same person's, and if so remember it."""
         assert self.followed is not None
         view = describe(image, face.points)
-        if self.followed.likeness(view) < PERHAPS_SAME:
+        if not self.followed.recognises(view):
             return False
-        self.followed.remember(view)
         if self.followed is not self._participant:
             self._proofs = self._proofs + 1 if self._participant.likeness(view) >= SURELY_SAME else 0
             if self._proofs >= PROOFS:
@@ -226,6 +237,11 @@ class People:
         """Whether the face that is followed is beyond doubt the participant's, and alive."""
         return self.followed is not None and self.followed is self._participant and self.followed.is_alive
 
+    @property
+    def may_be_picture(self) -> bool:
+        """Whether the face that is followed has shown no life so far."""
+        return self.followed is not None and self.followed.is_picture(PICTURE_LOOKS[0])
+
     def _pick(self, person: Person, time_s: float) -> None:
         self.followed = self._participant = person
         self._seat, self._surveyed_s, self._doubtful = person.region, time_s, None
@@ -246,7 +262,7 @@ class People:
 
     def _is_better(self, other: Person, followed: Person, image: np.ndarray) -> bool:
         preferred = self._preference(other.first_region, image) > self._preference(followed.first_region, image)
-        if other.is_alive and followed.is_picture(PICTURE_LOOKS // 2 if preferred else PICTURE_LOOKS):
+        if other.is_alive and followed.is_picture(PICTURE_LOOKS[not preferred]):
             return True
         from_the_start = followed is self._participant and other.since_s - self._opened_s <= OPENING_S
         return from_the_start and preferred and (other.is_alive or other.since_s == self._surveyed_s)

@@ -40,7 +40,8 @@ def test_a_bystander_does_not_take_over_however_long_the_participant_is_away(peo
         halves = [
             None if hidden and name == choice else image for name, image in zip(("left", "right"), pair, strict=True)
         ]
-        sides.append(side(follower.follow(scene(*halves), number * 0.5)))
+        time_s = number / 30 + 0.5 * np.clip(number - 20, 0, 20)  # the absence lasts for 10 s
+        sides.append(side(follower.follow(scene(*halves), time_s)))
     assert sides[:40] == [choice] * 20 + [None] * 20
     assert set(sides[40:]) <= {choice, None}
     assert sides[42:] == [choice] * 18

@@ -58,7 +58,7 @@ def test_a_living_face_is_preferred_to_a_picture(scale, arrival, noise):
     poster, follower = (moving()[0], scale, (10, 20)), FaceFollower()
     scenes = [
         room(poster, *[(image, 1, (370, 100))] * (number >= arrival), noise=noise, seed=number)
-        for number, image in enumerate(moving()[: arrival + 24])
+        for number, image in enumerate(moving()[: arrival + 28])
     ]
     faces = follow(scenes, follower)
     assert all(face.region.x_px > 370 and face.identity.doubt() == SURE for face in faces[-4:])
@@ -76,9 +76,9 @@ def test_the_face_that_was_pointed_at_is_kept_even_if_it_is_a_picture():
 @pytest.mark.parametrize(("choice", "child"), [("largest", False), ("lowest", True), ("smallest", True)])
 @pytest.mark.parametrize("scale", [0.35, 0.6])
 def test_a_child_on_a_lap_is_reported_and_can_be_chosen(choice, child, scale):
-    follower, pairs = FaceFollower(choice), zip(moving()[:3], moving()[30:], strict=False)
+    follower, pairs = FaceFollower(choice), zip(moving()[:8], moving()[30:], strict=False)
     scenes = [room((a, 1, (200, 0)), (b, scale, (260, 300))) for a, b in pairs]
-    faces = follow(scenes if child else scenes * 4, follower, rate_hz=10 if child else 1)
+    faces = follow(scenes, follower)
     assert {face.region.y_px > 300 for face in faces} == {child}
     assert follower.others_seen
 
