@@ -14,7 +14,8 @@ stopifnot(length(unique(bins$model)) == 1)  # if the recordings were processed w
 trials <- aggregate(cbind(looks_s, valid_s) ~ trial_id + participant + item + condition, bins, sum)
 trials$share <- trials$looks_s / trials$valid_s
 
-# Participants and items may each differ in their level, and in the size of their effect.
+# Participants and items may each differ in their level, and in the size of their effect. If lme4 calls the fit
+# singular, the data show too little of one such difference to estimate it.
 fit <- lmer(share ~ condition + (1 + condition | participant) + (1 + condition | item), trials)
 
 cat(nrow(trials), "trials\n")

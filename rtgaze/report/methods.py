@@ -298,8 +298,8 @@ def _measures(analysis: Results, model: str) -> list[str]:
             f"fell in each area of interest{binned}. Looks outside all areas {outside}."
         )
     subject = "Outside the battery, fixations" if has_battery else "Fixations"
-    calibrated = analysis.kept("recordings", model).dropna(subset="data_loss")
-    return sentences + [f"{subject} were detected with {DETECTORS[name]}." for name in calibrated["events"].unique()]
+    detectors = analysis.kept("recordings", model)["events"].unique()
+    return sentences + [f"{subject} were detected with {DETECTORS[name]}." for name in detectors]
 
 
 def _statistics(analysis: Results, model: str) -> list[str]:
