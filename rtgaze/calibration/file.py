@@ -32,7 +32,8 @@ class _Header(BaseModel):
 def save(path: Path, fields: dict[str, Any]) -> None:
     """Write a calibration's fields, so that only this user can read them."""
     header = {name: fields[name] for name in ("model", "image_size", "mapping")}
-    arrays = {name: fields[name] for name in ARRAYS} | {PARAMETER + k: v for k, v in fields["parameters"].items()}
+    arrays: dict[str, Any] = {name: fields[name] for name in ARRAYS} | eye_regions.to_arrays(fields["regions"])
+    arrays |= {PARAMETER + name: array for name, array in fields["parameters"].items()}
     with (
         replacing(path) as scratch,
         open(scratch, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file,
@@ -40,7 +41,7 @@ def save(path: Path, fields: dict[str, Any]) -> None:
         np.savez(
             file,
             header=json.dumps({"format": FORMAT, "screen": asdict(fields["screen"]), **header}),
-            **arrays | eye_regions.to_arrays(fields["regions"]),
+            **arrays,
         )
 
 

@@ -29,7 +29,7 @@ LEAN_PLACES = list(product((0.22, 0.5, 0.78), (0.26, 0.76)))
 HEAD_STEPS = (Step("head", "head", TURN_PLACES, "turn", AROUND, 2), Step("lean", "head", LEAN_PLACES, "lean", SIDES))
 HEAD_TARGET_S = 1.2
 
-QUICK_STILL_PLACES = [*product((0.08, 0.92), repeat=2), (0.5, 0.5)]
+QUICK_STILL_PLACES = [*product((0.08, 0.92), (0.08, 0.92)), (0.5, 0.5)]
 QUICK_STEP = Step("preview_quick", "head", [(0.5, 0.08), (0.92, 0.5), (0.5, 0.92), (0.08, 0.5)], "turn", SIDES)
 QUICK_PLACES = [*QUICK_STILL_PLACES, *QUICK_STEP.places]
 QUICK_TARGET_S = 1.0
@@ -98,7 +98,7 @@ def _guided_dot(stage: Stage, place: Point, guide: Guide) -> list[Shape]:
 
 def _letters(link: Link, stage: Stage, block: int) -> Procedure[HeadPose | None]:
     """Return the resting pose. After a wrong answer the frames are left out, and the place comes again."""
-    waiting = deque((place, 1) for place in stage.shuffled(list(product(GRID, repeat=2))))
+    waiting = deque((place, 1) for place in stage.shuffled(list(product(GRID, GRID))))
     trials, poses = count(1), []
     while waiting:
         place, tries = waiting.popleft()

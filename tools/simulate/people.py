@@ -73,7 +73,9 @@ def session_script(screen: Screen, rng: np.random.Generator) -> list[script.Cue]
     def shuffled_px(places: Sequence[tuple[float, float]]) -> np.ndarray:
         return rng.permutation(np.round(np.multiply(places, 2 * screen.centre_px)))
 
-    cues = script.dots(shuffled_px(list(product(calibration.GRID, repeat=2))), calibration.MIN_LETTER_S, "calibration")
+    cues = script.dots(
+        shuffled_px([*product(calibration.GRID, calibration.GRID)]), calibration.MIN_LETTER_S, "calibration"
+    )
     # People go a little past the guide's marks. They circle twice while turning, and once while leaning.
     reach, direction, start = rng.uniform(1.05, 1.3), rng.choice([-1, 1]), rng.uniform(0, math.tau)
     for step in calibration.HEAD_STEPS:
