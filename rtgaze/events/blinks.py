@@ -45,7 +45,7 @@ SURELY_SHUT = 0.8  # closure, for eyes that were never seen open
 PROBABLY_SHUT = 0.425  # RT-BENE's threshold
 CLEAR_RISE = 2.0  # in the log odds of one eye's closure, which looking down does not cause
 # The eye network's uncertainty, in degrees.
-SURE_DEG = 4.6  # where it is usually more, its lids wander too, and a blink needs the mesh's lids to fall as well
+SURE_DEG = 3.5  # where it is usually more, its lids wander too, and the mesh must see a blink too
 UNREADABLE_DEG = 8.0  # in the better eye
 SUSPECT_DEG, SUSPECT_RISE = 5.5, 2.2  # less will do, if it is this many times the person's usual
 MESH_FALL = 0.08  # as a share of the aspect ratio in the last few open frames
@@ -115,7 +115,9 @@ class BlinkDetector:
             elif self._is_at_rest() and not surely_shut and (depth < limits.shut or wink):
                 self._open = deque(reading for reading, _ in self._blink)
                 self._blink.clear()
-        elif surely_shut or (not wink and self._starts(depth, evidence) and self._mesh_agrees(reading)):
+        elif surely_shut or (
+            self._starts(depth, evidence) and (self._mesh_agrees(reading) if self._unsure else not wink)
+        ):
             # No open frame has come since the last blink, or none ever.
             held = not self._open or self._open[-1].time_s <= self._closed_s
             second_blink = held and time_s - self._closed_s < REST_S and self._peak > limits.shut / 2
@@ -129,7 +131,7 @@ class BlinkDetector:
         if time_s - self._closed_s <= limits.hold_s:
             return Lids.BLINK
         if readable:
-            self._remember(reading, depth if self._mesh_agrees(reading) else 0, step)
+            self._remember(reading, 0 if self._unsure and not self._mesh_agrees(reading) else depth, step)
         return Lids.OPEN
 
     def _read(self, time_s: float, observation: Observation) -> _Reading:
@@ -157,9 +159,11 @@ class BlinkDetector:
         falling = depth > max(limits.shut / 6, self._depth + limits.shut / 7.5)
         return falling and evidence > min(limits.start + limits.restless * self._usual_depth, 1.2 * limits.shut)
 
+    @property
+    def _unsure(self) -> bool:
+        return self._signal == "network" and bool(self._open) and self._usual_deg >= SURE_DEG
+
     def _mesh_agrees(self, reading: _Reading) -> bool:
-        if self._signal != "network" or self._usual_deg < SURE_DEG or not self._open:
-            return True
         return reading.ear < (1 - MESH_FALL) * max(earlier.ear for earlier in islice(reversed(self._open), 4))
 
     def _follow(self, reading: _Reading, depth: float) -> bool:

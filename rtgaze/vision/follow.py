@@ -101,6 +101,7 @@ class FaceFollower:
         self.stranger_in_view, self.others_in_view = False, 0
         self._people, self._repeats = People(self.choice, near), RepeatFinder()
         self._last: Mesh | None = None
+        self._remembered: Mesh  # the last one whose looks were compared
         self._others: list[Mesh] = []  # at the last survey
         self._unsurveyed: list[Mesh] | None = None  # that the search has just found
         self._snapshot: Snapshot | None = None  # of the last face, if that is at rest
@@ -176,7 +177,7 @@ class FaceFollower:
         others = [face for face in faces if face is not mesh]
         self._count_others(len(others), time_s, sure=len(faces) > 1 or lost_for_s >= SEEN_FOR_S)
         if mesh is not None:
-            self._remembered: Mesh = mesh
+            self._remembered = mesh
             self._remembered_s = time_s
             self._search_due_s = min(self._search_due_s, time_s + (SEARCH_EVERY_S if self._last else FIRST_SEARCH_S))
             if others or self._last is None:
