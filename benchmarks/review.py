@@ -3,18 +3,21 @@
 The recording has a trial every 3 s, with four areas. Its video is the demo's packets, repeated: H.264 as they are,
 or as MJPEG at `--jpeg-width`, since two hours at full size take several GB. The times are taken in headless Chromium,
 until the frame is drawn. The peer is `rtgaze.analyze` on the same recording. It needs a quiet machine.
+On a busy one, go by the processor time, which is that of the server and the whole browser together.
 """
 
 import argparse
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 import pandas as pd
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
 import rtgaze
@@ -31,6 +34,10 @@ from tools.simulate import clips
 from tools.simulate.table_recording import AREAS_CSV, four_pictures, noisy_samples
 
 JUMPS = 30
+# Resolves once an element has text. To poll for that would add to the processor time.
+FILLED = """(id) => new Promise((done) => document.getElementById(id).textContent ? done() :
+  new MutationObserver(() => document.getElementById(id).textContent && done())
+    .observe(document.getElementById(id), { childList: true }))"""
 # Resolves to the milliseconds from the next press of the mouse until another frame is drawn.
 TIME_JUMP = """() => { window.jump = new Promise((done) => addEventListener("pointerdown", (event) =>
   new MutationObserver(() => done(performance.now() - event.timeStamp))
@@ -76,30 +83,35 @@ def write_video(path: Path, frames: int, jpeg_width: int | None) -> None:
                 container.mux_one(packet)
 
 
-def measure(page: Page, folder: Path) -> str:
-    """Open the recording, jump about in it, and return the times in words."""
-    started_s, cpu_s = time.perf_counter(), time.process_time()
+def clocks() -> np.ndarray:
+    """Return the time, and the processor time that the server, the browser and its driver have used, in seconds."""
+    used_s = time.process_time()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            used_s += sum(child.cpu_times()[:4])
+    return np.array([time.perf_counter(), used_s])
+
+
+def measure(page: Page, folder: Path) -> pd.DataFrame:
+    """Open the recording and jump about in it. Returns the time and the processor time of each step, in seconds."""
+    started = clocks()
     with serve_review(folder) as address:
         page.goto(address)
-        page.locator("#frame:not(:empty)").wait_for(timeout=0)
-        opened_s, cpu_s = time.perf_counter() - started_s, time.process_time() - cpu_s
-        page.locator("#kept:not(:empty)").wait_for(timeout=0)
-        judged_s, box, jumps_ms = time.perf_counter() - started_s, page.locator("#timeline").bounding_box(), []
+        page.evaluate(FILLED, "frame")
+        steps = {"open": clocks() - started}
+        page.evaluate(FILLED, "kept")
+        steps["open and judge every trial"] = clocks() - started
+        box, jumps = page.locator("#timeline").bounding_box(), []
         assert box is not None
         for share in np.random.default_rng(0).uniform(0.12, 0.99, JUMPS):
             page.evaluate(TIME_JUMP)
+            started = clocks()
             page.mouse.click(box["x"] + share * box["width"], box["y"] + 100)
-            jumps_ms.append(page.evaluate("window.jump"))
-            assert (
-                "face"
-                in page.request.get(
-                    f"{address}api/moment?recording={folder.name}&sample={page.inner_text('#frame')[6:]}"
-                ).json()
-            )
-    return (
-        f"opens in {opened_s:.2f} s (the server's CPU time is {cpu_s:.2f} s), and is judged after {judged_s:.2f} s; "
-        f"a jump takes {np.median(jumps_ms):.0f} ms in the median, and {max(jumps_ms):.0f} ms at most"
-    )
+            jumps.append((page.evaluate("window.jump") / 1000, (clocks() - started)[1]))
+            sample = page.inner_text("#frame").split()[1]
+            assert "face" in page.request.get(f"{address}api/moment?recording={folder.name}&sample={sample}").json()
+    steps |= {"jump, median": np.median(jumps, axis=0), "jump, slowest": np.max(jumps, axis=0)}
+    return pd.DataFrame(steps, ["time_s", "processor_s"]).T.round(3)
 
 
 def main() -> None:
@@ -114,11 +126,11 @@ def main() -> None:
         for codec, jpeg_width in (("H.264", None), ("MJPEG", arguments.jpeg_width)):
             write_video(folder / layout.VIDEO, frames, jpeg_width)
             page = browser.new_page(viewport={"width": 1366, "height": 768})
-            print(f"{codec}, {frames} frames: {measure(page, folder)}", flush=True)
+            print(f"{codec}, {frames} frames\n{measure(page, folder)}", flush=True)
             page.close()
-        started_s = time.perf_counter()
+        started = clocks()
         rtgaze.analyze(folder, areas=folder / "areas.csv")
-        print(f"rtgaze.analyze takes {time.perf_counter() - started_s:.2f} s")
+        print("rtgaze.analyze: {:.2f} s, and {:.2f} s of processor time".format(*clocks() - started))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from rtgaze.capture.decode import decode, open_video, packets
 from rtgaze.recording.video import intact_packets
 
 READ_ON_MS = 250  # a frame this close ahead is reached sooner by decoding on than by seeking
+LEAD_MS = 500  # frames that are further before the wanted one are decoded only if others build on them
 KEPT_FRAMES = 30  # so that stepping back does not decode from the keyframe each time
 
 
@@ -36,7 +37,7 @@ class FrameReader:
                 self._container.seek(pts_ms, stream=self._stream)
             except av.FFmpegError:  # a video that a kill left empty
                 return None
-            self._ahead = self._pictures()
+            self._ahead = self._pictures(pts_ms - LEAD_MS)
         while (not self._recent or self._recent[-1][0] < pts_ms) and (timed := next(self._ahead, None)):
             self._recent.append(timed)
         return dict(self._recent).get(pts_ms)
@@ -47,6 +48,10 @@ class FrameReader:
         self._container.close()
         self._file.close()
 
-    def _pictures(self) -> Iterator[tuple[int, av.VideoFrame]]:
+    def _pictures(self, from_ms: int) -> Iterator[tuple[int, av.VideoFrame]]:
         for packet in chain(intact_packets(packets(self._container, self._stream), self._file), [None]):
-            yield from ((picture.pts, picture) for picture in decode(self._stream, packet) if picture.pts is not None)
+            early = packet is not None and packet.pts is not None and packet.pts < from_ms
+            self._stream.codec_context.skip_frame = "NONREF" if early else "DEFAULT"
+            for picture in decode(self._stream, packet):
+                if picture.pts is not None and picture.pts >= from_ms:
+                    yield picture.pts, picture

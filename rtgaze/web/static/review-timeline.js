@@ -21,6 +21,7 @@ export class Timeline {
   #canvas;
   #rows; // a picture of everything but the playhead
   #recording;
+  #width = 1; // of a row. It is kept, because asking the canvas for every sample is slow.
   #from = 0;
   #span = 1;
   #now = 0;
@@ -48,7 +49,6 @@ export class Timeline {
     canvas.addEventListener("wheel", wheel, { passive: false });
   }
 
-  get #width() { return this.#canvas.clientWidth - GUTTER; }
   get #length() { return this.#recording.tracks.time.at(-1); }
   #x(time) { return GUTTER + ((time - this.#from) / this.#span) * this.#width; }
 
@@ -98,6 +98,7 @@ export class Timeline {
 
   /** Draw every row again. */
   draw() {
+    this.#width = this.#canvas.clientWidth - GUTTER;
     if (!this.#recording || this.#width <= 0) return;
     const [context, width, height] = prepare(this.#canvas);
     const { tracks, screen, trials, blocks, events, markers, errorTopDeg } = this.#recording;
