@@ -91,7 +91,7 @@ def test_a_face_that_turns_upside_down_gives_no_gaze(tmp_path):
 
 
 def test_a_poster_that_was_followed_first_leaves_no_samples_and_is_reported(process, tmp_path):
-    images = [np.full_like(image, 130) if n < 6 else image.copy() for n, image in enumerate(demo(0, 50))]
+    images = [np.full_like(image, 130) if n < 6 else image.copy() for n, image in enumerate(demo(0, 70))]
     for image in images:
         image[30:180, 20:145] = demo(0, 1)[0][80:380:2, 220:470:2]
     samples, _, said = process(images)
