@@ -1,5 +1,7 @@
 """The event detectors on rendered people whom no network saw: `python -m benchmarks.events`. All synthetic."""
 
+import argparse
+
 import numpy as np
 import pandas as pd
 
@@ -15,9 +17,9 @@ SIZES_DEG = (0, 0.75, 1, 1.5, 2, 3, 5, 10, np.inf)
 HEAD_TURNS_DEG_S = 10
 
 
-def filmed(name: str) -> tuple[list[Clip], pd.DataFrame]:
+def filmed(name: str, people: int | None = None) -> tuple[list[Clip], pd.DataFrame]:
     seeds, duration_s, poor_share = SETS[name]
-    table = film_all(cohort_folder().with_name(f"conversations-{seeds[0]}"), seeds, duration_s, poor_share)
+    table = film_all(cohort_folder().with_name(f"conversations-{seeds[0]}"), seeds[:people], duration_s, poor_share)
     return read_clips(table, table.with_name("observed")), pd.read_csv(table)
 
 
@@ -46,8 +48,11 @@ def details(clips: list[Clip], truth: pd.DataFrame, found: list[np.ndarray]) -> 
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, help="score only the first so many of each set")
+    people = parser.parse_args().people
     for name in SETS:
-        clips, truth = filmed(name)
+        clips, truth = filmed(name, people)
         table = score(clips, found := label_clips(clips))
         print(f"\n{name}, {len(clips)} people, {len(truth)} frames:\n{table.round(3).to_string()}")
         errors = 1 - table[list(TASKS)]

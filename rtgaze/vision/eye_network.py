@@ -15,7 +15,9 @@ from rtgaze.vision.runtime import Session, session
 
 NETWORK = "eyes"
 OUTPUTS = ["angles_deg", "uncertainty_deg", "closure", "aperture", "features"]
-SIZE_PX = (48, 32)
+INPUT_PX = (56, 40)
+SIZE_PX = (48, 32)  # of the middle of each crop, which is all that the event detectors and the calibration get
+MIDDLE = np.s_[:, 4:-4, 4:-4]
 CORNER_PX = 28
 SIDES = (1, -1)  # the network knows only right eyes, so it sees the left one in a mirror
 
@@ -49,11 +51,12 @@ def read_eyes(image: np.ndarray, points: np.ndarray, network: Session | None = N
     Returns:
         The readings of both eyes.
     """
-    to_frame = crop_transforms(points, SIZE_PX, CORNER_PX)
-    crops = crop_eyes(image, to_frame, SIZE_PX)
+    to_frame = crop_transforms(points, INPUT_PX, CORNER_PX)
+    crops = crop_eyes(image, to_frame, INPUT_PX)
     inputs = {"crops": np.array([crops[0], crops[1, :, ::-1]]), "head": head_in_crops(head_spans(points), to_frame)}
     angles_deg, uncertainty_deg, closure, aperture, features = (network or session(NETWORK)).run(OUTPUTS, inputs)
-    return EyeReadings(_upright_directions(angles_deg, to_frame), uncertainty_deg, closure, aperture, features, crops)
+    gaze = _upright_directions(angles_deg, to_frame)
+    return EyeReadings(gaze, uncertainty_deg, closure, aperture, features, crops[MIDDLE].copy())
 
 
 def _upright_directions(angles_deg: np.ndarray, to_frame: np.ndarray) -> np.ndarray:

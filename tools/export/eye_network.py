@@ -1,7 +1,8 @@
-"""Export the trained eye network: `python -m tools.export.eye_network FOLDER/eyes.pt`."""
+"""Export the trained eye network: `python -m tools.export.eye_network FOLDER/eyes-*.pt`."""
 
 import argparse
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from rtgaze.vision.eye_network import CORNER_PX, NETWORK, OUTPUTS, SIZE_PX
+from rtgaze.vision.eye_network import CORNER_PX, INPUT_PX, NETWORK, OUTPUTS
 from rtgaze.vision.runtime import MODELS
 from tools.export import torch_to_onnx
 from tools.train.dataset import PEOPLE_PER_FILE, training_crops
@@ -33,8 +34,15 @@ class Shipped(nn.Module):
         return angles_deg, uncertainty_deg, closure_logit.sigmoid(), aperture, features
 
 
+def averaged(checkpoints: Sequence[Path]) -> EyeNetwork:
+    """Return a network with the mean weights of `checkpoints`, which must have been trained from the same start."""
+    states, network = [torch.load(path, weights_only=True)["network"] for path in checkpoints], EyeNetwork()
+    network.load_state_dict({name: torch.stack([state[name] for state in states]).mean(dim=0) for name in states[0]})
+    return network
+
+
 def export(network: EyeNetwork, path: Path) -> None:
-    inputs = {"crops": torch.zeros(2, *SIZE_PX[::-1], 3, dtype=torch.uint8), "head": torch.zeros(2, len(TYPICAL_HEAD))}
+    inputs = {"crops": torch.zeros(2, *INPUT_PX[::-1], 3, dtype=torch.uint8), "head": torch.zeros(2, len(TYPICAL_HEAD))}
     torch_to_onnx.export(Shipped(network), inputs, OUTPUTS, path)
 
 
@@ -43,7 +51,7 @@ def quantise(path: Path, crops: np.ndarray) -> None:
     from onnxruntime import quantization  # only now, once our runtime has turned its telemetry off
 
     # The first convolution is no faster in 8 bits, and the last layers are small.
-    heavy = [node.name for node in onnx.load(path).graph.node if re.search(r"trunk\.[1-9]|from_image.0", node.name)]
+    heavy = [node.name for node in onnx.load(path).graph.node if re.search(r"trunk\.[1-9]|from_image", node.name)]
     batches = ({"crops": batch["image"].copy(), "head": batch["head"].copy()} for batch in crops)
     quantization.quantize_static(
         path,
@@ -60,12 +68,10 @@ def quantise(path: Path, crops: np.ndarray) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checkpoint", type=Path)
-    network = EyeNetwork()
-    checkpoint, path = parser.parse_args().checkpoint, MODELS / f"{NETWORK}.onnx"
-    network.load_state_dict(torch.load(checkpoint, weights_only=True)["network"])
-    export(network, path)
-    quantise(path, training_crops(checkpoint.parent, PEOPLE_PER_FILE, 1).reshape(-1, 100)[::2])
+    parser.add_argument("checkpoints", type=Path, nargs="+")
+    checkpoints, path = parser.parse_args().checkpoints, MODELS / f"{NETWORK}.onnx"
+    export(averaged(checkpoints), path)
+    quantise(path, training_crops(checkpoints[0].parent, PEOPLE_PER_FILE, 1)[:, 0])
 
 
 if __name__ == "__main__":

@@ -1,18 +1,18 @@
-"""The training set, built a few hundred people at a time and kept on disk."""
+"""The training set, built fifty people at a time and kept on disk."""
 
 from pathlib import Path
 
 import numpy as np
 
 from tools.render.person import FIRST_TRAINING_SEED
-from tools.train.degrade import CROP, degrade
-from tools.train.sittings import FRAMES, render_sittings
+from tools.train.degrade import degrade
+from tools.train.sittings import render_sittings
 
-PEOPLE_PER_FILE = 250
+PEOPLE_PER_FILE = 50
 
 
 def training_crops(folder: Path, people: int, copies: int) -> np.ndarray:
-    """(eyes, copies, frames) records of type CROP. Files already in `folder` are reused."""
+    """Return (eyes, copies, frames) records of type CROP for this many `people`. Files in `folder` are reused."""
     folder.mkdir(parents=True, exist_ok=True)
     firsts = range(FIRST_TRAINING_SEED, FIRST_TRAINING_SEED + people, PEOPLE_PER_FILE)
     return np.concatenate(
@@ -32,8 +32,8 @@ def _crops(folder: Path, first_seed: int, copy: int) -> np.ndarray:
     path = folder / f"crops-{first_seed}-{copy}.npy"
     if not path.exists():
         rng = np.random.default_rng([first_seed, copy, 5])
-        crops = [degrade(patch, rng) for patch in _patches(folder, first_seed).ravel()]
-        _save(path, np.array(crops, CROP).reshape(-1, FRAMES))
+        crops = [degrade(sitting, rng) for sitting in _patches(folder, first_seed)]
+        _save(path, np.array(crops))
     return np.load(path)
 
 

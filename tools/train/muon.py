@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 
 MOMENTUM = 0.92
-WEIGHT_DECAY = 0.2
 QUINTIC = (3.4445, -4.775, 2.0315)  # five rounds of it take every singular value close to 1
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum whose step is equally long in every direction, scaled to share AdamW's learning rate."""
+    """Momentum whose step is equally long in every direction, and is `lr` times the size of the layer's weights."""
 
     def __init__(self, weights: Iterable[Tensor]) -> None:
         super().__init__(weights, {"lr": 0.0})
@@ -24,8 +23,9 @@ class Muon(torch.optim.Optimizer):
             velocity = self.state[weights].setdefault("velocity", torch.zeros_like(weights))
             velocity.lerp_(weights.grad, 1 - MOMENTUM)
             direction = orthogonalised(weights.grad.lerp(velocity, MOMENTUM).flatten(1))
-            weights.mul_(1 - group["lr"] * WEIGHT_DECAY)
-            weights.sub_(direction.reshape(weights.shape), alpha=group["lr"] * 0.2 * max(direction.shape) ** 0.5)
+            size = weights.norm()
+            weights.sub_(direction.reshape(weights.shape) * (group["lr"] * size / min(direction.shape) ** 0.5))
+            weights.mul_(size / weights.norm())  # in place of weight decay
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:

@@ -1,17 +1,21 @@
 """The eye network: one eye's crop and the head's turn in, gaze and closure out."""
 
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 
-from rtgaze.vision.eye_network import SIZE_PX
 from tools.train.sittings import LANDMARKS
 
+FEATURES = 128
 CHANNELS = (3, 32, 32, 64, 64, 64, 96, 96)
 STRIDES = (2, 1, 2, 1, 1, 2, 1)
-FEATURES = 128
+PADDINGS = (2, 1, 1, 1, 1, 0, 1)
+CELLS = 6 * 4  # of the last convolution
 TYPICAL_HEAD = (3.85, -0.2, 0.0, 0.15, 3.15, 0.0)
 ANGLE_UNIT_DEG = 15
 LANDMARK_UNIT_PX = 4
@@ -26,17 +30,15 @@ class Estimates(NamedTuple):
 
 
 class EyeNetwork(nn.Module):
-    def __init__(self, bfloat16: bool = False) -> None:
-        """`bfloat16` convolutions halve the training time, but only on a processor that has such arithmetic."""
+    def __init__(self) -> None:
         super().__init__()
-        self.coarse = bfloat16
         layers: list[nn.Module] = []
-        for (before, after), stride in zip(pairwise(CHANNELS), STRIDES, strict=True):
-            convolution = nn.Conv2d(before, after, 5 if before == 3 else 3, stride, 2 if before == 3 else 1, bias=False)
-            layers += [convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True)]
+        for (before, after), stride, padding in zip(pairwise(CHANNELS), STRIDES, PADDINGS, strict=True):
+            convolution = nn.Conv2d(before, after, 5 if before == 3 else 3, stride, padding)
+            nn.init.kaiming_normal_(convolution.weight)
+            layers += [convolution, nn.ReLU(inplace=True)]
         self.trunk = nn.Sequential(*layers)
-        cells = SIZE_PX[0] * SIZE_PX[1] // 64
-        self.from_image = nn.Sequential(nn.Linear(cells * CHANNELS[-1], FEATURES), nn.BatchNorm1d(FEATURES))
+        self.from_image = nn.Linear(CELLS * CHANNELS[-1], FEATURES)
         self.from_head = nn.Linear(len(TYPICAL_HEAD), FEATURES)
         self.mix = nn.Sequential(
             nn.Linear(FEATURES + len(TYPICAL_HEAD), FEATURES), nn.SiLU(), nn.Linear(FEATURES, FEATURES), nn.SiLU()
@@ -49,9 +51,7 @@ class EyeNetwork(nn.Module):
         pixels = pixels - nn.functional.adaptive_avg_pool2d(pixels, 1)  # as `mean` it exports to slower steps
         pixels = pixels / (pixels.abs().mean(dim=(1, 2, 3), keepdim=True) + 1)
         turn = 2 * (head - torch.tensor(TYPICAL_HEAD))
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.coarse):
-            cells = self.trunk(pixels)
-        features = nn.functional.silu(self.from_image(cells.float().flatten(1)) + self.from_head(turn))
+        features = nn.functional.silu(self.from_image(self.trunk(pixels).flatten(1)) + self.from_head(turn))
         outputs = self.outputs(torch.cat([features, self.mix(torch.cat([features, turn], dim=1))], dim=1))
         return Estimates(
             angles_deg=ANGLE_UNIT_DEG * outputs[:, :2],
@@ -60,3 +60,25 @@ class EyeNetwork(nn.Module):
             landmarks_px=LANDMARK_UNIT_PX * outputs[:, 5:].reshape(-1, len(LANDMARKS), 2),
             features=features,
         )
+
+
+def load_exported(network: EyeNetwork, path: Path) -> None:
+    """Give `network` the weights of the exported eye network at `path`, so that training can go on from them."""
+    graph = onnx.load(path).graph
+    values = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    layers: dict[str, list[np.ndarray]] = {}
+    for node in graph.node:
+        inputs = [values[name] for name in node.input if name in values]
+        if node.op_type == "DequantizeLinear" and node.input[0] in values:
+            values[node.output[0]] = (inputs[0].T * inputs[1]).T  # weights are symmetric about zero
+        elif node.op_type in ("Conv", "Gemm"):
+            layers[node.name] = last = inputs
+        elif node.op_type == "BatchNormalization":  # the first release had one, after a dense layer
+            gain, offset, mean, variance = inputs
+            gain = gain / np.sqrt(variance + 1e-5)
+            last[:] = last[0] * gain[:, None], (last[1] - mean) * gain + offset
+    for name, part in network.named_children():
+        ours = [layer for layer in part.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+        theirs = [arrays for place, arrays in layers.items() if f"/{name}/" in place]
+        for layer, (weight, bias) in zip(ours, theirs, strict=True):
+            layer.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})

@@ -1,8 +1,7 @@
 """Training people and light, varied further than those that the tests film.
 
-The scans behind ICT-FaceKit set the usual depth of the eye's corners and how far the skin follows gaze. The eye's
-centres of rotation are from Ohlendorf et al. (2022). The spreads are wide on purpose: the network must not rely on
-anything that differs between real people.
+The usual depth of the eye's corners, and how far the skin follows gaze, were measured on ICT-FaceKit's model of
+scanned faces. The spreads are wide on purpose: the network must not rely on anything that differs between real people.
 """
 
 from dataclasses import replace
