@@ -26,7 +26,7 @@ Code = Literal[
     "unreadable", "duplicate", "low_rate", "no_face", "no_gaze", "no_trials",
     # of a trial, or of a recording whose trials all have it
     "recording", "by_hand", "filter", "no_areas", "unknown_area", "no_onset", "no_end", "no_time", "error", "data_loss",
-    "someone_else",
+    "someone_else", "failed_check", "expected_error",
 ]  # fmt: skip
 OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 FILTER = re.compile(r"\s*([^\s<>=!]+)\s*(<=|>=|!=|==|=|<|>)\s*([^<>=]*?)\s*")

@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from rtgaze.analysis.accuracy import judge_spans
 from rtgaze.analysis.areas import ROLES, Area, AreaTable, ordered_roles, unplaced_roles
+from rtgaze.analysis.balance import imbalances, quality_of
 from rtgaze.analysis.choices import (
     EXCLUSION_COLUMNS,
     TABLES,
@@ -29,7 +31,7 @@ from rtgaze.analysis.choices import (
 )
 from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
 from rtgaze.analysis.reviewed import Reviewed
-from rtgaze.analysis.source import Source, error_deg, shows_someone_else, validations_at
+from rtgaze.analysis.source import Source, shows_someone_else
 from rtgaze.analysis.statistics import ALPHA, cluster_test, first_difference, window_means
 from rtgaze.analysis.trials import Note, Trial, column_for, comparable, find_trials, trial_table
 from rtgaze.core.errors import RtgazeError
@@ -38,7 +40,7 @@ from rtgaze.core.screen import Screen
 Tables = dict[str, pd.DataFrame]
 # Until they are pooled, the rows of these have only their trial's `number`, since there may be millions.
 BY_TRIAL = ("area_measures", "role_measures", "trial_bins", "trial_samples")
-TIMES = ["start", "stop", "onset", "data_loss", "validation_error_deg"]
+TIMES = ["start", "stop", "onset", "data_loss", "validation_error_deg", "expected_error_deg"]
 MOST_LEVELS = 3  # of a factor whose levels are all compared unless the user names pairs
 MOST_COMPARISONS = 24
 PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d)\d{1,15}(\.\d*)?([eE][-+]?\d{1,2})?|(?P<missing>|NA|NaN|nan|None)")
@@ -126,13 +128,13 @@ class Experiment:
         table = table.drop(columns="session") if "session" in table and not source.session else table
         table = table.rename(columns={"session": "marker_session"})
         table.insert(0, "session", [trial.values.get("session", "") for trial in trials])
-        errors_deg = [math.nan if c is None else error_deg(c, source) for c in validations_at(source, table["start"])]
-        table = table.assign(data_loss=table["number"].map(looks.data_loss()), validation_error_deg=errors_deg)
+        accuracy = judge_spans(source, _windows(table, choices), choices.max_error_deg)
+        table = table.assign(data_loss=table["number"].map(looks.data_loss()), **accuracy.drop(columns="inaccurate"))
         placed = areas if self.areas or any(areas) else [None] * len(trials)
         others = shows_someone_else(source.samples, table["start"], table["stop"])
-        rows = zip(table[TIMES].assign(someone_else=others).itertuples(), trials, placed, strict=True)
-        table = with_exclusions(table, [self._judge(*row, source.has_degrees) for row in rows])
-        self._note_late_validation(source, table, note)
+        facts = table[TIMES].assign(someone_else=others, inaccurate=accuracy["inaccurate"])
+        rows = zip(facts.itertuples(), trials, placed, strict=True)
+        table = with_exclusions(table, [self._judge(*row) for row in rows])
 
         tables |= {"trials": table, "trial_samples": looks.samples()}
         if calibrated:
@@ -165,6 +167,8 @@ class Experiment:
             RtgazeError: A choice names a variable or a condition that no trial has.
         """
         trials = self._with_factors(trials, note)
+        for imbalance in imbalances(trials, self.factors):
+            note(*imbalance)
         labels = trials.drop(columns=TIMES)
         tables = {"trials": trials, "conditions": self._conditions(trials)}
         tables |= {name: _labelled(labels, _joined(parts[name])) for name in BY_TRIAL[:2] if parts[name]}
@@ -198,7 +202,7 @@ class Experiment:
             note(f"Columns of the areas table that no trial has as a variable: {', '.join(ignored)}.", "")
         return [[area for area in own if area.shape != "picture"] for own in drawn]
 
-    def _judge(self, row: Any, trial: Trial, areas: list[Area] | None, has_degrees: bool) -> Exclusion:
+    def _judge(self, row: Any, trial: Trial, areas: list[Area] | None) -> Exclusion:
         """The first reason that applies. `areas` is None in an analysis without any."""
         choices, values = self.choices, trial.values
         numbered = values | {"trial_number": str(row.Index + 1)}  # for trials that share a name
@@ -220,19 +224,7 @@ class Experiment:
             )
         if row.someone_else:
             return Exclusion("someone_else", "the face was probably not the participant's")
-        if row.validation_error_deg > choices.max_error_deg:
-            error = f"{row.validation_error_deg:.1f}°{'' if has_degrees else ' at a typical desk'}"
-            return Exclusion("error", f"a validation error of {error}, over {choices.max_error_deg:g}°")
-        return choices.judge_loss(row.data_loss)
-
-    def _note_late_validation(self, source: Source, trials: pd.DataFrame, note: Note) -> None:
-        (last,) = validations_at(source, [source.samples["time"].iloc[-1]])
-        if last and error_deg(last, source) > self.choices.max_error_deg and not trials["exclusion_code"].iloc[-1]:
-            note(
-                "A validation after the last trial is over the limit on error. The trials stay, as the one before "
-                "them was not, but the later ones may be off.",
-                f"{error_deg(last, source):.1f}°",
-            )
+        return row.inaccurate or choices.judge_loss(row.data_loss)
 
     def _with_factors(self, trials: pd.DataFrame, note: Note) -> pd.DataFrame:
         """The trials with an id, their variables together and in numbers where they are, and `factors` set."""
@@ -275,9 +267,9 @@ class Experiment:
             kept_=used, person_=trials["participant"].where(used), length_=trials["stop"] - trials["start"]
         )
         counts = {"trials": ("kept_", "size"), "kept_trials": ("kept_", "sum"), "participants": ("person_", "nunique")}
-        return (
-            table.groupby(["model", *self.factors]).agg(**counts, median_length_s=("length_", "median")).reset_index()
-        )
+        groups = table.groupby(keys := ["model", *self.factors])
+        quality = quality_of(trials).groupby([trials[key] for key in keys]).mean()
+        return groups.agg(**counts, median_length_s=("length_", "median")).join(quality).reset_index()
 
     def _statistics(self, looks: pd.DataFrame, trials: pd.DataFrame, note: Note) -> Tables:
         choices, rows, clusters = self.choices, list[dict](), list[dict]()

@@ -12,6 +12,7 @@ import pandas as pd
 
 from rtgaze.analysis import battery
 from rtgaze.analysis import source as overview
+from rtgaze.analysis.accuracy import describe_accuracy, overall_accuracy_deg, quality_over_time
 from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.choices import EXCLUSION_COLUMNS, Choices, Exclusion, kept
 from rtgaze.analysis.experiment import BY_TRIAL, Experiment, labels_of
@@ -249,6 +250,9 @@ def source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd
         }
 
     row: dict = _describe(source, tables) | {"events": choices.events or source.detector}
+    row |= describe_accuracy(source, tables.get("trials"), choices.max_error_deg)
+    row["overall_accuracy_deg"] = overall_accuracy_deg(row["accuracy_deg"], row["std_deg"], row["expected_error_deg"])
+    tables["quality_over_time"] = quality_over_time(source, choices.max_error_deg)
     if "areas" in tables:
         tables["areas"]["too_small"] = _too_small(tables["areas"], row)
     by_hand = experiment.by_hand.judge(source.folder_labels | labels_of(source))  # a copy may be listed too
@@ -332,6 +336,6 @@ def _judge_trials(trials: pd.DataFrame | None, experiment: Experiment) -> Exclus
 
 def _too_small(areas: pd.DataFrame, recording: dict) -> pd.Series:
     """1 or 0, and NaN where accuracy was not measured."""
-    ratio = areas["narrowest_deg"] / least_width(recording["accuracy_deg"], recording["std_deg"])
+    ratio = areas["narrowest_deg"] / least_width(recording["overall_accuracy_deg"], recording["std_deg"])
     ratio = ratio.fillna(areas[["width", "height"]].min(axis=1) / least_width(recording["accuracy_px"]))
     return (ratio < 1).astype(float).where(ratio.notna())

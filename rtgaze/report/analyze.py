@@ -16,7 +16,13 @@ from rtgaze.core.settings import Detector
 from rtgaze.core.tables import Table
 from rtgaze.recording.folder import find_recordings
 from rtgaze.recording.tables import write_table
-from rtgaze.report.experiment_figures import experiment_figures, quality_figure, stimulus_figures, time_courses
+from rtgaze.report.experiment_figures import (
+    experiment_figures,
+    over_time_figure,
+    quality_figure,
+    stimulus_figures,
+    time_courses,
+)
 from rtgaze.report.figures import Plot, battery_figures, heatmap_overlays, recording_figures, styled, z_figure
 from rtgaze.report.methods import methods_paragraph, summary
 from rtgaze.report.page import Picture, render_page
@@ -161,6 +167,7 @@ def analyze(
         max_missing: A recording without a face in more than this share of its frames is excluded, and so is a trial
             that lacks gaze for more of its window. The default is 0.3.
         max_error_deg: A trial is excluded if the validation that holds for it had a larger error. The default is 2.5.
+            The limits on failed checks and on the expected error are multiples of it.
         outside_is_lost: Count a look at none of the areas as missing. By default it is valid time.
         events: The detector that finds the fixations. By default the stored events are used.
         compare: The pairs of conditions or roles to test, each as in `related vs unrelated`.
@@ -186,6 +193,8 @@ def analyze(
 def _figures(analysis: Analysis, model: str) -> Iterator[Plot]:
     if len(analysis.folders) > 1:
         yield quality_figure(analysis, model)
+    if model in set(analysis.tables.get("quality_over_time", {"model": ()})["model"]):
+        yield over_time_figure(analysis, model)
     for draw in (experiment_figures, stimulus_figures, battery_figures, recording_figures):
         yield from draw(analysis, model)
     if "z_scores" in analysis.tables and model == next(iter(analysis.examples)):

@@ -19,6 +19,7 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import PercentFormatter
 from PIL import Image, ImageOps
 
+from rtgaze.analysis.accuracy import EXPECTED_LIMIT
 from rtgaze.analysis.areas import Area, ordered_roles
 from rtgaze.analysis.choices import kept
 from rtgaze.analysis.experiment import Display
@@ -100,6 +101,37 @@ def quality_figure(analysis: Results, model: str) -> Plot:
     handles = [Line2D([], [], marker=m, color=colour, lw=0, ms=5) for m, colour in (("o", BLUE), ("X", ORANGE))]
     _legend(figure, [*handles, Line2D([], [], color=GREY, lw=0.8, ls="--")], ["kept", "excluded", "limit"])
     return finish(figure, "quality", "The quality of each recording. Accuracy and scatter are those of raw gaze.")
+
+
+def over_time_figure(analysis: Results, model: str) -> Plot:
+    """Return a figure of the error, the head's movement and the data loss over time, with a line for each recording."""
+    table = analysis.tables["quality_over_time"]
+    table = table[table["model"] == model].assign(data_loss=lambda rows: 100 * rows["data_loss"])
+    # Each measure's label, and the least height of its panel, so that noise does not look like change.
+    measures = {
+        "expected_error_deg": ("error, °", 1.1 * (limit_deg := EXPECTED_LIMIT * analysis.choices.max_error_deg)),
+        "head_moved_cm": ("head moved,\ncm", 5),
+        "head_turned_deg": ("head turned,\n°", 10),
+        "data_loss": ("data loss,\n%", 30),
+    }
+    figure = Plot((WIDTH_IN, 4.4), layout="constrained")
+    grid = figure.subplots(len(measures), sharex=True, height_ratios=[2, 1, 1, 1])
+    opacity = max(table["recording"].nunique() ** -0.5, 0.15)
+    for axes, (name, (label, least)) in zip(grid, measures.items(), strict=True):
+        for _, own in table.groupby("recording"):
+            axes.plot(own["time_s"], own[name], color=BLUE, lw=1.1, alpha=opacity)
+        axes.set_ylabel(label)
+        if axes is grid[0]:
+            axes.plot(table["time_s"], table["check_error_deg"], "o", color=ORANGE, ms=4)
+            axes.axhline(limit_deg, color=GREY, lw=0.8, ls="--")
+        axes.set_ylim(0, max(least, axes.get_ylim()[1]))
+    grid[-1].set_xlabel("time from the recording's start, s")
+    figure.align_ylabels()
+    handles = [Line2D([], [], color=BLUE), Line2D([], [], marker="o", color=ORANGE, lw=0, ms=4)]
+    labels = ["expected error", "validation or drift check", "limit"]
+    _legend(figure, [*handles, Line2D([], [], color=GREY, lw=0.8, ls="--")], labels)
+    caption = "Quality over time, with a line for each recording. The head's movement counts from the validation."
+    return finish(figure, "quality-over-time", caption)
 
 
 def stimulus_figures(analysis: Results, model: str) -> Iterator[Plot]:

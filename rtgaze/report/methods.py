@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from rtgaze.analysis.accuracy import EXPECTED_LIMIT, FAILED_LIMIT, RISEN, RISEN_LIMIT
 from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.groups import winsorized_mean
 from rtgaze.analysis.source import LIVE
@@ -20,7 +21,9 @@ from rtgaze.report.experiment_figures import cell_names
 GOOD_DEG, GOOD_LOSS = 1.5, 0.1
 SCALE = (
     f"Good is an accuracy and an STD within {GOOD_DEG:g}° with at most {GOOD_LOSS:.0%} of the samples missing; "
-    f"usable is within {POOR_DEG:g}° and {POOR_LOSS:.0%}. These limits are rtgaze's own, for webcams."
+    f"usable is within {POOR_DEG:g}° and {POOR_LOSS:.0%}. Accuracy is the validation's or, if that is worse, what the "
+    "expected error implies for the rest of the recording. Trials that were too inaccurate count as missing, and a "
+    "recording with a failed check is never good. These limits are rtgaze's own, for webcams."
 )
 MAPPINGS = {"geometric": "a geometric model of the eyes and the screen", "polynomial": "a polynomial"}
 SYNTHETIC = "on rendered faces alone"
@@ -56,6 +59,8 @@ REASONS = {
     "no_time": "ended before the window began",
     "error": "exceeded the limit on error",
     "someone_else": "probably showed another person",
+    "failed_check": "lay next to a failed check",
+    "expected_error": "had too high an expected error",
     "data_loss": "lacked too much gaze",
 }
 
@@ -71,18 +76,21 @@ class Verdict(NamedTuple):
         return f"Data quality{f' ({self.model})' * bool(self.model)}: {self.grade}. {self.text}"
 
 
-def grade(accuracy_deg: float, std_deg: float, data_loss: float) -> str:
-    """Return `good`, `usable`, `poor` or `unknown`, by the worst of the three measures."""
+def grade(accuracy_deg: float, std_deg: float, data_loss: float, inaccurate: float, failed_checks: float) -> str:
+    """Return `good`, `usable`, `poor` or `unknown`, by the worst measure. The `inaccurate` share counts as lost."""
+    data_loss += (1 - data_loss) * inaccurate
     if accuracy_deg > POOR_DEG or std_deg > POOR_DEG or data_loss > POOR_LOSS:
         return "poor"
     if math.isnan(accuracy_deg):
         return "unknown"
-    return "good" if max(accuracy_deg, std_deg) <= GOOD_DEG and data_loss <= GOOD_LOSS else "usable"
+    good = max(accuracy_deg, std_deg) <= GOOD_DEG and data_loss <= GOOD_LOSS and not failed_checks
+    return "good" if good else "usable"
 
 
 def recording_grade(row: Any) -> str:
     """Return the grade of a row of the `recordings` table, or `excluded`."""
-    return "excluded" if row.excluded else grade(row.accuracy_deg, row.std_deg, row.data_loss)
+    measures = row.overall_accuracy_deg, row.std_deg, row.data_loss, row.inaccurate_share, row.failed_checks
+    return "excluded" if row.excluded else grade(*measures)
 
 
 def verdicts(analysis: Results) -> list[Verdict]:
@@ -106,10 +114,12 @@ def summary(analysis: Results) -> list[str]:
 
 
 def group_quality(analysis: Results, model: str) -> dict[str, float]:
-    """Return winsorized means over the participants of the kept recordings. Data loss is a plain mean."""
+    """Return winsorized means over the participants of the kept recordings. Shares are plain means."""
     measures = ["accuracy_deg", "accuracy_px", "rms_deg", "std_deg", "filtered_rms_deg", "rate_hz", "distance_cm"]
-    people = analysis.kept("recordings", model).groupby("participant")[[*measures, "data_loss"]].mean()
-    return {name: winsorized_mean(people[name]) for name in measures} | {"data_loss": people["data_loss"].mean()}
+    measures += ["overall_accuracy_deg", "expected_error_deg"]
+    shares = ["data_loss", "inaccurate_share"]
+    people = analysis.kept("recordings", model).groupby("participant")[[*measures, *shares]].mean()
+    return {name: winsorized_mean(people[name]) for name in measures} | people[shares].mean().to_dict()
 
 
 def _judge(analysis: Results, model: str) -> tuple[str, str]:
@@ -120,6 +130,9 @@ def _judge(analysis: Results, model: str) -> tuple[str, str]:
         return "excluded", f"{who} left out: {recordings['excluded'].iloc[0]}{', and so on' * (len(recordings) > 1)}."
     quality = group_quality(analysis, model)
     accuracy_deg, std_deg, loss = quality["accuracy_deg"], quality["std_deg"], quality["data_loss"]
+    overall_deg, inaccurate = quality["overall_accuracy_deg"], quality["inaccurate_share"]
+    has_trials = len(analysis.kept("trials", model)) > 0
+    where, whole = ("in the kept trials", "the trials") if has_trials else ("after the set-up", "the time")
     if math.isnan(loss):
         return (
             "unknown",
@@ -129,17 +142,24 @@ def _judge(analysis: Results, model: str) -> tuple[str, str]:
         text = (
             f"Raw gaze was {accuracy_deg:.2f}° from targets that the calibration had not seen, with a scatter (STD) "
             f"of {std_deg:.2f}°. "
-            f"Make areas of interest at least {least_width(accuracy_deg, std_deg):.1f}° wide and high."
         )
+        if not math.isnan(expected_deg := quality["expected_error_deg"]):
+            text += f"Single samples {where} are expected to be {expected_deg:.2f}° off. "
+        text += f"Make areas of interest at least {least_width(overall_deg, std_deg):.1f}° wide and high."
     elif not math.isnan(quality["accuracy_px"]):
         text = f"Raw gaze was {quality['accuracy_px']:.0f} px from its targets. Degrees need the screen's geometry."
     else:
         text = "Accuracy was not measured, as there was no validation and no fixation task."
     text += f" {loss:.0%} of the samples were missing, at {quality['rate_hz']:.0f} samples a second."
+    if inaccurate:
+        reason = used.loc[used["inaccurate_share"].idxmax(), "inaccurate_because"]
+        text += f" Gaze was too inaccurate in {inaccurate:.0%} of {whole}, for reasons such as this: {reason}."
+    if failed := int(used["failed_checks"].sum()):
+        text += f" {_count(failed, 'check')} failed, by up to {used['failed_check_deg'].max():.2f}°."
     if len(recordings) > 1:
         counts = Counter(map(recording_grade, recordings.itertuples())).most_common()
         text += f" Of {len(recordings)} recordings: {', '.join(f'{count} {name}' for name, count in counts)}."
-    return grade(accuracy_deg, std_deg, loss), text
+    return grade(overall_deg, std_deg, loss, inaccurate, (used["failed_checks"] > 0).mean() > GOOD_LOSS), text
 
 
 def methods_paragraph(analysis: Results, model: str) -> str:
@@ -167,6 +187,15 @@ def describe_rules(analysis: Results) -> str:
     rules = [f"gaze was missing for more than {choices.max_missing:.0%} of the time analysed"]
     if "trials" in tables and tables["trials"]["validation_error_deg"].notna().any():
         rules.append(f"the validation that applied to them had an error above {choices.max_error_deg:g}°")
+        rules.append(
+            f"a check before or after them had an error above {FAILED_LIMIT * choices.max_error_deg:g}° (or the next "
+            "validation showed a drift past the first limit)"
+        )
+    if "trials" in tables and tables["trials"]["expected_error_deg"].notna().any():
+        rules.append(
+            f"their median expected error was above {EXPECTED_LIMIT * choices.max_error_deg:g}° (or above both "
+            f"{RISEN_LIMIT * choices.max_error_deg:g}° and {RISEN:g} times the error of samples in the validation)"
+        )
     if choices.where:
         rules.append(f"they did not pass the filter “{' and '.join(choices.where)}”")
     return text + f" We excluded trials if {_listed(rules, 'or')}." * any(name in tables for name in TRIAL_TABLES)

@@ -29,6 +29,8 @@ RECORDINGS: Columns = {
     "model": ("Samples", "{}"),
     "grade": ("Quality", "{}"),
     "accuracy_deg": ("Accuracy, °", "{:.2f}"),
+    "expected_error_deg": ("Expected error, °", "{:.2f}"),
+    "failed_checks": ("Failed checks", "{}"),
     "measured_by": ("Measured by", "{}"),
     "rms_deg": ("RMS raw, °", "{:.2f}"),
     "filtered_rms_deg": ("RMS filtered, °", "{:.2f}"),
@@ -49,6 +51,9 @@ CONDITIONS: Columns = {
     "trials": ("Trials", "{}"),
     "kept_trials": ("Kept", "{}"),
     "participants": ("Participants with one", "{}"),
+    "excluded_share": ("Excluded for quality", "{:.0%}"),
+    "data_loss": ("Data loss", "{:.1%}"),
+    "expected_error_deg": ("Expected error, °", "{:.2f}"),
     "median_length_s": ("Median length, s", "{:.2f}"),
 }
 AREAS: Columns = {
@@ -148,7 +153,7 @@ def _sections(analysis: Results, figures: dict[str, dict[str, Picture]]) -> Iter
     ]
     listed = recordings.assign(grade=grades, delay=delays, minutes=recordings["duration_s"] / 60)
     mixed = recordings["camera_delay_ms"].isna().nunique() > 1
-    if quality := [own.pop("quality") for own in figures.values() if "quality" in own]:
+    if quality := [own.pop(n) for own in figures.values() for n in ("quality", "quality-over-time") if n in own]:
         yield Section("Quality at a glance", plots=quality)
     compared = [own.pop("models") for own in figures.values() if "models" in own]
     suffixes = {model: f" ({model})" * (len(figures) > 1) for model in figures}

@@ -149,16 +149,17 @@ def test_folders_that_may_be_sessions_are_asked_about(tmp_path):
         ({0: 4.6}, ["error", "error"]),
         ({6: 4.6}, ["error", "error"]),
         ({0: 4.6, 0.5: 1}, ["", ""]),
-        ({0: 1, 2.9: 4.6}, ["", "error"]),
-        ({0: 1, 6: 4.6}, ["", ""]),
+        ({0: 1, 2.9: 3}, ["", "error"]),
+        ({0: 1, 6: 4.6}, ["failed_check", "failed_check"]),
+        ({0: 1, 6: 3.6}, ["", "failed_check"]),
+        ({0: 1, 6: 4.6, 8: 1}, ["", ""]),
     ],
-    ids=["before", "only after", "done again", "between", "before and after"],
+    ids=["before", "only after", "done again", "between", "failed after", "a steady drift", "failed but repeated"],
 )
 def test_the_validation_that_holds_for_a_trial_decides_on_it(tmp_path, validations, expected):
     folder = record(tmp_path / "p", MARKERS, LOOKS, validations=validations)
     analysis = analyze(folder, areas=SIDES)
     assert (codes(analysis), codes(analysis, "recordings")) == (expected, expected[:1])
-    assert noted(analysis, "after the last trial") == (validations == {0: 1, 6: 4.6})
     assert shares(analyze(folder, areas=SIDES, max_error_deg=5)) == RIGHT
 
 
