@@ -30,17 +30,8 @@ SAME_LENGTH = 0.1  # trials whose lengths differ by less than this share are equ
 # The columns that the analysis puts beside a trial's variables.
 OWN_COLUMNS = {
     *("recording", "participant", "model", "trial_id", "number", "trial", "start", "stop", "onset", "data_loss"),
-    *(
-        "validation_error_deg",
-        "expected_error_deg",
-        "excluded",
-        "exclusion_code",
-        "area",
-        "role",
-        "areas",
-        "dwell_s",
-        "valid_s",
-    ),
+    *("validation_error_deg", "expected_error_deg"),
+    *("excluded", "exclusion_code", "area", "role", "areas", "dwell_s", "valid_s"),
     *("dwell_share", "fixations", "first_fixation_s", "looking_at_onset", "time_s", "in_window", "raw_x", "raw_y"),
     *("track_loss", "looks_s", "missing_s", "outside_s", "proportion", "left_s", "right_s", "away_s", "blink_s"),
     *("no_face_s", "chance_s", "chance", "per_area", "trials", "participants", "mean", "fixated"),

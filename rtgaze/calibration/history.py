@@ -24,6 +24,7 @@ from rtgaze.calibration.selection import Block, label_block
 from rtgaze.core import settings
 from rtgaze.core.check import REUSED, BlockKind, Check
 from rtgaze.core.errors import RtgazeError
+from rtgaze.core.framing import UNMOVED, Framing, camera_change
 from rtgaze.core.observation import SOMEONE_ELSE, Identity
 from rtgaze.core.screen import Screen
 from rtgaze.gaze.sampler import GazeMap
@@ -55,6 +56,7 @@ class History:
         self.pooled: Calibration | None = None
         self._before: dict[int, GazeMap] = {}  # what each calibration in force took the place of
         self._alone: dict[int, Calibration] = {}  # each calibration, before it was pooled
+        self._framings: dict[int, Framing] = {}  # the camera's, during each
         self._crosses: Crosses | None = None
         self._lessons: WeakKeyDictionary[Calibration, Lessons] = WeakKeyDictionary()
         self._measured_s: float | None = None  # when the calibration or the drift was last measured
@@ -78,6 +80,7 @@ class History:
             return self._keep(self._calibrate(block, self.screen))
         if block.kind == "cross" and self.gaze_map.calibration:
             return self._add_cross(block, self.gaze_map.calibration)
+        block = _steadied(block, self.gaze_map)
         check = self._score(block)
         if not check.refused and (identity := _whose(block)) and identity.doubt(self.gaze_map.confirmed):
             check = self._confirm(check, identity, self.screen)
@@ -87,7 +90,7 @@ class History:
         if missed and (calibration := self.gaze_map.calibration):
             lessons = self._lessons.setdefault(calibration, Lessons(self.gaze_map.lesson))
             lessons.add_check([miss.corrected() for miss in missed] if check.corrected else missed)
-            self.gaze_map = self.gaze_map._replace(lesson=lessons.lesson)
+            self.gaze_map = self.gaze_map._replace(lesson=lessons.lesson, checked_framing=_framing(block))
         return self._keep(check)
 
     def cancel(self, block: Block) -> Check:
@@ -113,7 +116,7 @@ class History:
         """Put an earlier calibration in force as block 0, in place of all others, with its drift correction."""
         self._before = {REUSED: GazeMap(participant=self.gaze_map.participant)}
         if calibration is not self.gaze_map.calibration:
-            self.gaze_map = self.gaze_map._replace(lesson=Lesson())
+            self.gaze_map = self.gaze_map._replace(lesson=Lesson(), framing=UNMOVED, checked_framing=UNMOVED)
         self.gaze_map = self.gaze_map._replace(calibration=calibration, block=REUSED, drift_px=drift_px)
         self._alone[REUSED] = calibration
         return self._keep(_fit_check(REUSED, calibration))
@@ -154,7 +157,11 @@ class History:
             self._before, self.gaze_map = {}, GazeMap(participant=participant)
             if reused is not None and reused.calibration is not None and start_s == -inf:
                 self.reuse(reused.calibration, reused.drift_px)
-                self.gaze_map = self.gaze_map._replace(lesson=reused.lesson)
+                # The video's first frame may already differ from the calibration's.
+                self._framings[REUSED] = framing = UNMOVED.relative_to(
+                    reused.logged_change.undo if reused.logged_change else UNMOVED
+                )
+                self.gaze_map = self.gaze_map._replace(lesson=reused.lesson, framing=framing)
             brought, own = self.gaze_map, [block for block in blocks if start_s <= block.targets[-1].stop < stop_s]
             fitted = [b.number for b in own if b.kind == "calibration" and not self.add(b).refused]
             pooled = self.gaze_map
@@ -197,6 +204,7 @@ class History:
             if stretch is not stretches[-1]:  # which is pooled already
                 others = (self._alone[number] for number in begun_s if number != newest)
                 gaze_map = gaze_map._replace(calibration=self._alone[newest].pooled_with(*others), block=newest)
+                gaze_map = gaze_map._replace(framing=self._framings[newest], checked_framing=self._framings[newest])
             maps |= dict.fromkeys(stretch, gaze_map)
             self.spans_s |= dict.fromkeys(stretch, span_s)
         return maps
@@ -237,7 +245,8 @@ class History:
         crosses = self._crosses
         if start_s > crosses.newest_s:  # or it was learned from in hindsight already
             for each in chain([block], later):
-                crosses.add(self._without_strangers(each))
+                crosses.add(_steadied(self._without_strangers(each), self.gaze_map))
+        block = _steadied(block, self.gaze_map)
         self.gaze_map = self.gaze_map._replace(correction=crosses.correction(start_s))
         if (identity := _whose(block)) and identity.doubt(self.gaze_map.confirmed) == SOMEONE_ELSE:
             return self._keep(Check(block=block.number, kind="cross", refused="it was probably someone else's face."))
@@ -245,12 +254,16 @@ class History:
         for miss in misses(self._without_strangers(block), self.gaze_map, calibration.screen):
             lessons.add_cross(miss)
         self.gaze_map = self.gaze_map._replace(lesson=lessons.lesson)
+        if crosses.trusts(start_s):
+            self.gaze_map = self.gaze_map._replace(checked_framing=_framing(block))
         if check.refused or crosses.trusts(start_s):
             return self._keep(check.changed(corrected=not check.refused))
         return self._keep(check.changed(refused="the eyes were elsewhere, or were hardly seen."))
 
     def _calibrate(self, block: Block, screen: Screen) -> Check:
+        self._framings[block.number] = framing = _framing(block)
         observations, targets_px, lag_s = label_block(block, self._mapping)
+        observations = [o.reframed(camera_change(o.framing, framing, framing).undo) for o in observations]
         try:
             # The block is judged alone: in a pool, good earlier ones would hide that it is bad.
             own = Calibration.fit(
@@ -266,6 +279,7 @@ class History:
             before = who.vouched(earlier.confirmed) if earlier.calibration else frozenset()
             confirmed = before | {who.person_s, who.unclear_s}
             self.gaze_map = GazeMap(pooled, block.number, participant=earlier.participant, confirmed=confirmed)
+            self.gaze_map = self.gaze_map._replace(framing=framing, checked_framing=framing)
             self._measured_s = block.targets[-1].stop
         return _fit_check(block.number, own).changed(refused=reason, pursuit_lag_s=lag_s)
 
@@ -313,6 +327,15 @@ def read_log(lines: Iterable[Check]) -> dict[int, Check]:
 def _whose(block: Block) -> Identity | None:
     """The face that was seen most in a block."""
     return mode([frame.observation.identity for frame in block.frames if frame.observation] or [None])
+
+
+def _framing(block: Block) -> Framing:
+    """The camera's, at the end of a block."""
+    return next((frame.observation.framing for frame in reversed(block.frames) if frame.observation), UNMOVED)
+
+
+def _steadied(block: Block, gaze_map: GazeMap) -> Block:
+    return replace(block, frames=[f._replace(observation=gaze_map.steadied(f.observation)) for f in block.frames])
 
 
 def _fit_check(number: int, calibration: Calibration) -> Check:

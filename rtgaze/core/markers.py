@@ -25,6 +25,7 @@ TrackerEvent = Literal[
     "other faces seen",
     "identity",
     "recalibrate",
+    "camera moved",
     "frozen picture",
     "marker clock",
     "new participant",

@@ -4,14 +4,17 @@ Vectors are in the camera's frame: x right in the unmirrored image, y down, z aw
 Someone facing the camera therefore looks along −z, and their own right is −x.
 """
 
+import cmath
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+
+from rtgaze.core.framing import UNMOVED, Framing
 
 
 class Picture(IntEnum):
@@ -74,6 +77,18 @@ class Observation:
     eye_region: EyeRegion | None = None  # a calibration keeps some, so that later networks can read them
     identity: Identity = PICKED
     picture: Picture = Picture.NEW
+    framing: Framing = UNMOVED  # since the video's first frame
+
+    def reframed(self, undo: Framing) -> "Observation":
+        """Return the head and the gaze as the camera would have seen them in the picture to which `undo` leads."""
+        if undo == UNMOVED:
+            return self
+        x_cm, y_cm, z_cm = self.head_cm.tolist()
+        place, roll = undo.turn * complex(x_cm, y_cm) / z_cm + undo.shift, cmath.phase(undo.turn)
+        head_cm = np.array([place.real, place.imag, 1]) * z_cm / abs(undo.turn)
+        rolled = np.array([[math.cos(roll), -math.sin(roll), 0], [math.sin(roll), math.cos(roll), 0], [0, 0, 1]])
+        turn = view_rotation(head_cm) @ rolled @ view_rotation(self.head_cm).T
+        return replace(self, head_cm=head_cm, head_rotation=turn @ self.head_rotation, gaze=self.gaze @ turn.T)
 
     @property
     def head_deg(self) -> tuple[float, float, float]:

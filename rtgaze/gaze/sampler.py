@@ -9,6 +9,7 @@ import numpy as np
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.crosses import Correction
 from rtgaze.calibration.expected_error import MISSING_FROM_DEG, Cause, Lesson, uncertainty_deg2
+from rtgaze.core.framing import UNMOVED, CameraChange, Framing, camera_change
 from rtgaze.core.observation import SURE, Observation, Picture
 from rtgaze.core.sample import Sample
 from rtgaze.core.settings import BlinkSignal
@@ -30,9 +31,22 @@ class GazeMap(NamedTuple):
     correction: Correction | None = None  # from fixation crosses; added too
     confirmed: frozenset[float] = frozenset()  # the people that a calibration or check has shown to be the participant
     lesson: Lesson = Lesson()  # what checks and crosses have shown about the error
+    framing: Framing = UNMOVED  # the camera's, during the calibration
+    checked_framing: Framing = UNMOVED  # and during the last check
+    logged_change: CameraChange | None = None  # for a replay, in place of those two
+
+    def camera_change(self, observation: Observation | None) -> CameraChange:
+        """Return how the camera has changed for one frame since the calibration."""
+        if observation is None or self.calibration is None:
+            return CameraChange()
+        return self.logged_change or camera_change(observation.framing, self.framing, self.checked_framing)
+
+    def steadied(self, observation: Observation | None) -> Observation | None:
+        """Return the observation without the camera's zoom and roll since the calibration."""
+        return observation and observation.reframed(self.camera_change(observation).undo)
 
     def offset_px(self, observation: Observation | None) -> tuple[float, float]:
-        """Return all that is added to the calibration's gaze in one frame."""
+        """Return all that is added to the calibration's gaze in one frame, given its `steadied` observation."""
         if self.correction is None or observation is None:
             return self.drift_px
         return tuple((self.correction.at(observation) + self.drift_px).tolist())
@@ -113,11 +127,13 @@ class Sampler:
         if observation is None:
             self._repeats = 0
             return Sample(time_s, frame)
+        undo, camera_deg = gaze_map.camera_change(observation)
+        observation = observation.reframed(undo)
         hidden = unreadable or lids is not Lids.OPEN or observation.picture is not Picture.NEW
         calibration, error_deg, cause = gaze_map.calibration, nan, Cause.CALIBRATION
         if not hidden:
             if calibration:
-                error_deg, cause = calibration.current.error_model.expect(observation, gaze_map.lesson)
+                error_deg, cause = calibration.current.error_model.expect(observation, gaze_map.lesson, camera_deg)
             else:  # for the confidence alone
                 error_deg = math.sqrt(uncertainty_deg2(observation.uncertainty_deg))
             error_deg = math.hypot(error_deg, DEG_PER_FALL * self._blinks.fall)

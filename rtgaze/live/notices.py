@@ -1,14 +1,16 @@
 """Put a camera's reports, and doubts about the face or the gaze, into words for the user and markers for the data."""
 
+import cmath
 from collections import deque
 from collections.abc import Callable
-from math import inf, isnan
+from math import degrees, inf, isnan
 from statistics import median, mode
 
 from rtgaze.calibration import expected_error
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.camera import Cause, GapEnd, GapStart, RateChange, Report, WrongStamps
 from rtgaze.client.protocol import CameraState, Notice
+from rtgaze.core.framing import UNMOVED
 from rtgaze.core.markers import tracker_marker
 from rtgaze.core.observation import SOMEONE_ELSE, SURE, UNCLEAR, Observation, Picture
 from rtgaze.core.sample import Sample
@@ -26,6 +28,7 @@ DOUBTS = {
     "If it is the participant, run a validation or a drift check.",
 }
 DOUBT_LASTS_S = 1.0  # before it is announced
+MOVES_APART_S = 5.0  # at least, between two notices of a moved camera
 ERROR_WINDOW_S, ERROR_EVERY_S = 3.0, 0.5  # the median expected error over the first is judged this often
 RECOVERED = 0.85  # of the limit, so that an error near it does not make the advice flicker
 REMEDIES = {
@@ -84,7 +87,7 @@ class Notices:
 
 
 class FaceNotices:
-    """Marks and announces who sits before the camera, and a picture that cannot be used.
+    """Marks and announces who sits before the camera, a picture that cannot be used, and a camera that has moved.
 
     Attributes:
         frozen: Whether the picture of the face is frozen now.
@@ -95,6 +98,7 @@ class FaceNotices:
         self.frozen = self._upside_down = False
         self._told_doubt = self._doubt = SURE
         self._doubt_s = 0.0
+        self._framing, self._framing_s = UNMOVED, -inf
 
     def see(self, sample: Sample, observation: Observation | None) -> None:
         """Take the next sample, with the observation that it was made of."""
@@ -105,6 +109,16 @@ class FaceNotices:
             self._say("The picture is frozen; there is no gaze meanwhile." if frozen else "The picture moves again.")
         if observation is None:
             return
+        moved = observation.framing.relative_to(self._framing)
+        if moved.is_noticeable and sample.time - self._framing_s >= MOVES_APART_S:
+            self._framing, self._framing_s = observation.framing, sample.time
+            sizes = {
+                "zoom": 1 / abs(moved.turn),
+                "roll_deg": degrees(cmath.phase(moved.turn)),
+                "shift_deg": moved.shift_deg,
+            }
+            self._mark(tracker_marker("camera moved", **{name: round(v, 2) for name, v in sizes.items()}), sample.time)
+            self._say("The camera has moved or zoomed. Turn off any automatic framing, and check the gaze.")
         if observation.upside_down and not self._upside_down:
             self._upside_down = True
             self._say("The face is upside down, so there is no gaze. Turn the camera the right way up.")

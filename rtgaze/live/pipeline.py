@@ -18,6 +18,7 @@ from rtgaze.core.settings import Settings
 from rtgaze.gaze.sampler import GazeMap, Sampler, is_left_out
 from rtgaze.recording.layout import FrameRow
 from rtgaze.recording.recorder import Recorder
+from rtgaze.vision.background import BackgroundWatcher
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import Face, FaceFollower
 from rtgaze.vision.model import Model
@@ -199,6 +200,7 @@ class Pipeline:
 
     def _detect(self) -> None:
         to_image, follower = ImageMaker(self._source.info), FaceFollower(self._settings.face)
+        background = BackgroundWatcher()  # it outlasts a recording, as a calibration does; a replay reads the log
         face_index = recording_index = 0
         for work in self._to_detect:
             if work.recording_index != recording_index:
@@ -213,7 +215,7 @@ class Pipeline:
                 face_index += 1
             work.row, work.face_index = work.row._replace(followed=1, new_face=int(afresh)), face_index
             work.image = to_image(BLACK if work.frame.blank else work.frame.picture)
-            work.face = follower.follow(work.image, work.frame.time)
+            work.face = background.see(work.image, follower.follow(work.image, work.frame.time), work.frame.time)
             work.others_seen, work.stranger = follower.others_seen, follower.stranger_in_view
             work.others_in_view = follower.others_in_view
             self._to_infer.put(work)
@@ -240,11 +242,12 @@ class Pipeline:
                 work.own_observation = None
             if kept := not is_left_out(sample):
                 self._on_sample(sample, work)
-            drift_x, drift_y = gaze_map.offset_px(work.observation)
+            drift_x, drift_y = gaze_map.offset_px(gaze_map.steadied(work.observation))
             work.row = work.row._replace(used=1, calibration=gaze_map.block, drift_x=drift_x, drift_y=drift_y)
             work.row = work.row._replace(identity_doubt=sample.identity_doubt)
             factor, unforeseen_deg = gaze_map.lesson
             work.row = work.row._replace(error_factor=factor, unforeseen_error_deg=unforeseen_deg)
+            work.row = work.row.with_camera_change(gaze_map.camera_change(work.observation))
             self._log(work, sample if kept else None)
 
     def _drop(self, work: Work) -> None:

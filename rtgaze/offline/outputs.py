@@ -35,6 +35,8 @@ DOUBTS = (
     "For {:.1f} s it is unclear whether the face was the participant's. The samples' `identity_doubt` is 1 there.",
     "For {:.1f} s the face was probably someone else's. The samples' `identity_doubt` is 2 there, and no analysis "
     "uses them.",
+    "For {:.1f} s the camera was zoomed, rolled or shifted from where it began. Gaze is corrected for a zoom and a "
+    "roll, and a shift raises its expected error.",
 )
 
 
@@ -76,7 +78,7 @@ def write_outputs(
 
 
 class Doubts:
-    """Adds up the time in which a video's picture was frozen, or its face in doubt."""
+    """Adds up the time in which a video's picture was frozen, its face in doubt, or its camera moved."""
 
     def __init__(self) -> None:
         self._totals_s: dict[str, float] = defaultdict(float)
@@ -88,7 +90,7 @@ class Doubts:
         if observation is not None:
             frozen = observation.picture is Picture.FROZEN and not sample.blink
             found = frozen, observation.upside_down, *(sample.identity_doubt == d for d in (UNCLEAR, SOMEONE_ELSE))
-            for doubt in compress(DOUBTS, found):
+            for doubt in compress(DOUBTS, (*found, observation.framing.is_noticeable)):
                 self._totals_s[doubt] += step_s
 
     def notes(self, others_seen: bool) -> list[str]:
@@ -105,7 +107,7 @@ def _samples(
         while batch := list(islice(frames, BATCH)):
             places_px: Iterable[np.ndarray | None] = repeat(None)
             if gaze_map.calibration and not store.replay:  # a batch may round otherwise than the live run did
-                places_px = gaze_map.calibration.predict([frame.observation for frame in batch])
+                places_px = gaze_map.calibration.predict([gaze_map.steadied(frame.observation) for frame in batch])
             for frame, place_px in zip(batch, places_px, strict=False):
                 row, observation = frame.row, frame.observation
                 if frame.new_face:

@@ -15,6 +15,7 @@ import numpy as np
 from rtgaze.calibration import eye_regions
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.core.files import checksums, read_archive
+from rtgaze.core.framing import UNMOVED, Framing
 from rtgaze.core.observation import Identity, Observation, Picture, from_record, to_records
 from rtgaze.core.settings import OWN, BlinkSignal, Detector
 from rtgaze.core.targets import Target
@@ -23,6 +24,7 @@ from rtgaze.events.labeller import FIX_BLINK, GAP_S, UNSEEN, Labeller
 from rtgaze.gaze.sampler import GazeMap, Sampler, is_left_out
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import FrameRow
+from rtgaze.vision.background import BackgroundWatcher
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
 from rtgaze.vision.model import Model
@@ -39,6 +41,7 @@ INDEXED = {
     "pictures",
     "repeats",
     "identities",
+    "framings",
     "others_seen",
     "detector",
 }
@@ -86,7 +89,7 @@ def observe_batches(
     """
     follower, to_image = FaceFollower(recording.manifest.settings.face), ImageMaker(recording.manifest.camera)
     eyes = next((model.eyes for model in models if model.name == OWN), None)
-    pictures, new_face = recording.pictures(), False
+    pictures, new_face, background = recording.pictures(), False, BackgroundWatcher()
     while batch := list(islice(pictures, BATCH)):
         followed = []
         for row, picture in batch:
@@ -96,6 +99,7 @@ def observe_batches(
                 new_face = True
             if row.followed or not replay:
                 face = follower.follow(image := to_image(picture), row.time)
+                face = background.see(image, face, row.time)
                 if row.used or not replay:
                     followed.append((row, new_face, image, face))
                     new_face = False
@@ -117,6 +121,7 @@ class StoreWriter:
         self._labellers = {name: (Labeller(ON_IMAGES[name]), array("b")) for name in {"network", detector}}
         self.frames, self._flags = array("q"), array("B")
         self._times_s, self._pictures, self._repeats, self._identities = array("d"), array("b"), array("b"), array("d")
+        self._framings: list[Framing] = []
         self._no_records, self._others_seen = np.empty(0), False
         self._voids: dict[tuple[float, int], int] = {}  # for each start and flag, the number of frames at its end
 
@@ -137,6 +142,7 @@ class StoreWriter:
             self._pictures.append(picture)
             self._repeats.append(min(sample.repeats, 127))
             self._identities.extend(own.identity if own else Identity())
+            self._framings.append(own.framing if own else UNMOVED)
             if own and own.eye_region and own.eye_region.image.size and row.frame % eye_regions.EVERY_FRAMES == 0:
                 index = bisect_right(self._targets, row.time, key=lambda target: target.start)
                 if index and row.time < (target := self._targets[index - 1]).stop:
@@ -160,6 +166,7 @@ class StoreWriter:
         columns = {"frames": self.frames, "pictures": self._pictures, "repeats": self._repeats}
         arrays = {name: np.array(column) for name, column in columns.items()} | {"flags": flags, "labels": labels}
         arrays |= {"identities": np.reshape(self._identities, (-1, 3)), "others_seen": np.array(self._others_seen)}
+        arrays["framings"] = np.array(self._framings, complex).reshape(-1, 2)
         arrays["detector"] = np.array(self._detector)
         return {"none": self._no_records} | arrays | eye_regions.to_arrays(self._regions)
 
@@ -216,7 +223,7 @@ class Store:
         self._wanted = (frames["used"] == 1).to_numpy() | (not replay)
         stored = frames["frame"][self._wanted].isin(index["frames"]).to_numpy()
         self._columns = {}
-        for name in ("flags", "labels", "pictures", "repeats", "identities"):
+        for name in ("flags", "labels", "pictures", "repeats", "identities", "framings"):
             shape = (len(stored), *index[name].shape[1:])
             self._columns[name] = np.full(shape, UNSEEN if name == "labels" else 0, index[name].dtype)
             self._columns[name][stored] = index[name]
@@ -235,17 +242,21 @@ class Store:
         """Yield each frame or, if `wanted` is given, only those at a time that it accepts."""
         camera, rows = self._recording.manifest.camera, compress(self._recording.frame_rows(), self._wanted)
         size_px = camera.width_px, camera.height_px
-        *numbers, identities = self._columns.values()
+        *numbers, identities, framings = self._columns.values()
         columns = [column.tolist() for column in numbers]
         with self._path.open("rb") as file:
-            for row, who, flags, label, picture, repeats in zip(rows, identities, *columns, strict=True):
+            for row, who, framing, flags, label, picture, repeats in zip(
+                rows, identities, framings, *columns, strict=True
+            ):
                 data, seen = file.read(self._dtype.itemsize) if flags & FACE else None, None
                 if wanted is not None and not wanted(row.time):
                     continue
                 if data and not flags & WRONG_FACE:
                     picture = Picture.FROZEN if flags & WAS_FROZEN else Picture(picture)
                     seen = from_record(np.frombuffer(data, self._dtype)[0], self._model, size_px)
-                    seen = replace(seen, identity=Identity(*who.tolist()), picture=picture)
+                    seen = replace(
+                        seen, identity=Identity(*who.tolist()), picture=picture, framing=Framing(*framing.tolist())
+                    )
                 new_face, no_gaze, left_out = (bool(flags & flag) for flag in (NEW_FACE, NO_GAZE, LEFT_OUT))
                 yield Stored(row, seen, new_face, label, bool(flags & BLINK), no_gaze, left_out, repeats)
 

@@ -17,6 +17,7 @@ from rtgaze.events.detectors import ON_IMAGES
 from rtgaze.events.labeller import Labeller
 from rtgaze.gaze.sampler import GazeMap, Sampler, is_left_out
 from rtgaze.offline.outputs import Doubts, event_table, label_samples
+from rtgaze.vision.background import BackgroundWatcher
 from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import FaceFollower
 from rtgaze.vision.model import load_model
@@ -67,10 +68,11 @@ def track(
     labeller = Labeller(ON_IMAGES[detector]) if events and detector in ON_IMAGES else None
     rows, labels, doubts = [], [], Doubts()
     with closing(VideoFile(Path(video), paced=False)) as source:
-        to_image = ImageMaker(source.info)
+        to_image, background = ImageMaker(source.info), BackgroundWatcher()
         for frame in source.frames():
             image = to_image(frame.picture)
             found = None if frame.blank else follower.follow(image, frame.time)
+            found = background.see(image, found, frame.time)
             own = observe_face(image, found, frame.time, networks.eyes)
             (observation,) = networks.read([(image, found, own)])
             rows.append(sample := sampler.sample(frame.number, frame.time, observation, gaze_map))

@@ -136,7 +136,14 @@ class RecordingFolder:
         """Return the gaze map that the live run used for this frame."""
         calibration = None if row.calibration is None else self.calibration(int(row.calibration))
         lesson = Lesson(row.error_factor, row.unforeseen_error_deg)
-        return GazeMap(calibration, row.calibration, (row.drift_x, row.drift_y), row.participant, lesson=lesson)
+        return GazeMap(
+            calibration,
+            row.calibration,
+            (row.drift_x, row.drift_y),
+            row.participant,
+            lesson=lesson,
+            logged_change=row.camera_change,
+        )
 
     def require_video(self) -> None:
         """Raise `RtgazeError` unless the recording has frames that can be tracked again."""

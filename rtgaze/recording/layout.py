@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 import rtgaze
 from rtgaze.capture.source import SourceInfo
 from rtgaze.core.files import FORMAT, replacing
+from rtgaze.core.framing import CameraChange, Framing
 from rtgaze.core.sample import Sample
 from rtgaze.core.screen import Screen
 from rtgaze.core.settings import Settings
@@ -48,6 +49,24 @@ class FrameRow(NamedTuple):
     identity_doubt: int = 0  # as in its sample
     error_factor: float = 1.0  # the `Lesson` of the checks so far
     unforeseen_error_deg: float = 0.0
+    undo_cos: float = 1.0  # these five are its `CameraChange`
+    undo_sin: float = 0.0
+    undo_x: float = 0.0
+    undo_y: float = 0.0
+    camera_error_deg: float = 0.0
+
+    @property
+    def camera_change(self) -> CameraChange:
+        """How the camera had changed since the calibration."""
+        undo = Framing(complex(self.undo_cos, self.undo_sin), complex(self.undo_x, self.undo_y))
+        return CameraChange(undo, self.camera_error_deg)
+
+    def with_camera_change(self, change: CameraChange) -> "FrameRow":
+        """Return a copy that logs this change."""
+        (turn, shift), error_deg = change
+        return self._replace(
+            undo_cos=turn.real, undo_sin=turn.imag, undo_x=shift.real, undo_y=shift.imag, camera_error_deg=error_deg
+        )
 
     @property
     def pick_near(self) -> tuple[float, float] | None:
@@ -77,10 +96,10 @@ class TargetRow(NamedTuple):
 def added_since(format: int, row: type) -> list[str]:
     """Return the columns that a table of this format may lack. They are read with their defaults."""
     added: dict[type, list[str]] = {
-        FrameRow: ["participant", "pick_x", "pick_y", "error_factor", "unforeseen_error_deg"],
-        Sample: ["expected_error_deg", "error_cause"],
+        FrameRow: list(FrameRow._fields[FrameRow._fields.index("participant") :]),
+        Sample: list(Sample._fields[Sample._fields.index("repeats") :]),
     }
-    return [*added[row], "repeats", "identity_doubt"] if format < 2 and row in added else []
+    return added[row] if format < 2 and row in added else []
 
 
 def calibration_path(folder: Path, block: int) -> Path:

@@ -93,6 +93,7 @@ def observe_face(
         eye_crops=eyes.crops,
         identity=face.identity,
         picture=face.picture,
+        framing=face.framing,
         eye_region=cut_eye_region(image, face.points),
     )
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from rtgaze.core.framing import UNMOVED, Framing
 from rtgaze.core.observation import Identity, Picture
 from rtgaze.core.settings import FaceChoice
 from rtgaze.vision.eyes import UPPER_LIDS, blur_matrix
@@ -71,6 +72,7 @@ class Face(NamedTuple):
     identity: Identity = Identity()
     picture: Picture = Picture.NEW
     void_after_s: float = math.inf  # the frames after this time have now turned out to be frozen, or of a wrong face
+    framing: Framing = UNMOVED  # the camera's, if a `BackgroundWatcher` has seen the frame
 
 
 class FaceFollower:

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from rtgaze import RtgazeError
 from rtgaze.calibration.history import History
 from rtgaze.calibration.selection import Block, Seen
+from rtgaze.core.framing import UNMOVED
 from rtgaze.core.observation import PICKED, SOMEONE_ELSE, SURE, Identity
 from rtgaze.core.targets import Target, cross_of
 from rtgaze.gaze.sampler import GazeMap
@@ -35,7 +36,9 @@ class GivenGaze:
 def observed(gaze_deg, yaw_deg=0.0, identity=PICKED):
     turn = Rotation.from_euler("y", yaw_deg, degrees=True).as_matrix()
     gaze_px = SCREEN.centre_px + PX_PER_DEG * gaze_deg
-    return SimpleNamespace(gaze_px=gaze_px, head_rotation=turn, head_cm=HEAD_CM, identity=identity)
+    seen = SimpleNamespace(gaze_px=gaze_px, head_rotation=turn, head_cm=HEAD_CM, identity=identity, framing=UNMOVED)
+    seen.reframed = lambda undo: seen
+    return seen
 
 
 def run(hindsight, looks_deg, drift_deg, yaws_deg=(0,) * TRIALS, late_only=False):
