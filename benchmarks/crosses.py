@@ -74,11 +74,13 @@ def film(seed: int) -> Path:
     return folder
 
 
-def as_live(observations: list[Observation | None], times_s: pd.Series, targets: pd.DataFrame) -> pd.DataFrame:
+def as_live(
+    observations: list[Observation | None], times_s: pd.Series, targets: pd.DataFrame, screen: Screen = SCREEN
+) -> pd.DataFrame:
     """Return the samples of a live run that drops no frame."""
     rows = [Target(*row) for row in targets.itertuples(index=False)]
     blocks = [Block(number, block) for number, block in enumerate(split_blocks(rows), 1)]
-    history, sampler, samples = History(SCREEN, "geometric"), Sampler(), []
+    history, sampler, samples = History(screen, "geometric"), Sampler(), []
     for frame, (time_s, observation) in enumerate(zip(times_s, observations, strict=True)):
         if blocks and time_s >= blocks[0].targets[-1].stop:
             history.add(blocks.pop(0))

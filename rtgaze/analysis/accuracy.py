@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import takewhile
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ def judge_spans(source: Source, spans: pd.DataFrame, max_error_deg: float) -> pd
         elif reason := _failed_check((start + stop) / 2, validated, *around, max_error_deg):
             exclusion = Exclusion("failed_check", reason + desk)
         elif expected > limit:
-            cause = CAUSES.get(Cause(np.bincount(causes[own][expected_deg[own] >= expected]).argmax()))
+            cause = CAUSES[Cause(mode(causes[own][expected_deg[own] >= expected].tolist()))]
             exclusion = Exclusion("expected_error", f"an expected error over {limit:.1f}°{desk}, because {cause}")
         rows.append((validated, expected, exclusion))
     return pd.DataFrame(rows, spans.index, ["validation_error_deg", "expected_error_deg", "inaccurate"])
@@ -129,7 +130,7 @@ def describe_accuracy(source: Source, trials: pd.DataFrame | None, max_error_deg
         expected_deg = (used if len(used) else trials)["expected_error_deg"]
     return {
         "expected_error_deg": expected_deg.astype(float).mean(),
-        "inaccurate_share": np.mean([bool(reason) for reason in reasons] or [0]),
+        "inaccurate_share": np.mean([bool(reason) for reason in reasons] or [False]),
         "inaccurate_because": next(filter(None, reasons), ""),
         "failed_checks": int(checks["failed"].sum()),
         "failed_check_deg": checks.loc[checks["failed"], "error_deg"].max(),
@@ -179,5 +180,5 @@ def _bins(source: Source, length_s: float) -> pd.DataFrame:
     """Equal spans from the first gaze on the screen to the last sample."""
     time_s = source.samples["time"]
     first_s, last_s = time_s[source.samples["raw_x"].notna()].min(), time_s.iloc[-1]
-    edges_s = np.linspace(first_s, last_s, math.ceil((last_s - first_s) / length_s) + 1) if first_s < last_s else []
+    edges_s = np.linspace(first_s, last_s, math.ceil((last_s - first_s) / length_s) + 1 if first_s < last_s else 0)
     return pd.DataFrame({"start": edges_s[:-1], "stop": edges_s[1:]}, dtype=float)

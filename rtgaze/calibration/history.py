@@ -198,7 +198,8 @@ class History:
             if not stretches or not self._alone[number].agrees_with(self._alone[stretches[-1][-1]]):
                 stretches.append([])
             stretches[-1].append(number)
-        maps, edges_s = {}, [start_s, *(begun_s[stretch[0]] for stretch in stretches[1:]), stop_s]
+        maps: dict[int, GazeMap] = {}
+        edges_s = [start_s, *(begun_s[stretch[0]] for stretch in stretches[1:]), stop_s]
         for stretch, span_s in zip(stretches, pairwise(edges_s), strict=False):
             gaze_map, newest = self.gaze_map, stretch[-1]
             if stretch is not stretches[-1]:  # which is pooled already

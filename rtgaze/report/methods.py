@@ -76,7 +76,9 @@ class Verdict(NamedTuple):
         return f"Data quality{f' ({self.model})' * bool(self.model)}: {self.grade}. {self.text}"
 
 
-def grade(accuracy_deg: float, std_deg: float, data_loss: float, inaccurate: float, failed_checks: float) -> str:
+def grade(
+    accuracy_deg: float, std_deg: float, data_loss: float, inaccurate: float = 0, failed_checks: float = 0
+) -> str:
     """Return `good`, `usable`, `poor` or `unknown`, by the worst measure. The `inaccurate` share counts as lost."""
     data_loss += (1 - data_loss) * inaccurate
     if accuracy_deg > POOR_DEG or std_deg > POOR_DEG or data_loss > POOR_LOSS:

@@ -48,7 +48,7 @@ class _Glance(NamedTuple):
 
     def at(self, places: np.ndarray) -> np.ndarray:
         pixels = (places + self.middle).astype(np.complex64).view(np.float32).reshape(1, -1, 2)
-        return cv2.remap(self.edges, pixels, None, cv2.INTER_LINEAR)[0]  # type: ignore[call-overload]
+        return cv2.remap(self.edges, pixels, None, cv2.INTER_LINEAR)[0]
 
 
 class _Room:
