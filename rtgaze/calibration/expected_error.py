@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rtgaze.core.observation import Observation
+from rtgaze.vision.eyes import sharpness
 
 MISSING_FROM_DEG = 15.0  # a sample whose expected error is larger has no gaze on the screen
 DOUBTFUL_DEG = 3.0  # past this, the tracker asks for a new calibration
@@ -24,6 +25,7 @@ OWN_SHARE = 0.38  # of the calibration's error, which even one of its own frames
 NOVELTY_SHARE, NOVELTY_DEG, SQUARED_NOVELTY_DEG = 1.15, 2.9, 3.3
 RESTING_NOVELTY = 0.3
 UNCERTAINTY_SHARE, UNCERTAINTY_DEG = 1.0, 1.5  # for the network's uncertainty beyond its usual one
+BLUR_DEG = 22.0  # for the share by which the eyes are less sharp than in any frame of the calibration
 POSE_SHOWS = 0.25  # a turned head changes the eyes' picture too, so it is blamed from this share of that part on
 
 
@@ -69,6 +71,7 @@ class ErrorModel:
         self._poses = np.array([_pose(row["head_cm"], row["head_rotation"]) for row in rows])
         self._pictures = rows["pixels"].reshape(len(rows), -1).copy()
         self._squares = np.square(self._pictures).sum(axis=1)
+        self._least_sharp = min(map(sharpness, rows["pixels"])) if self._pictures.size else 0.0
         self._usual_deg2 = float(np.median([uncertainty_deg2(each) for each in rows["uncertainty_deg"]]))
 
     def expect(
@@ -84,15 +87,17 @@ class ErrorModel:
         pose = float(np.square(self._poses - _pose(observation.head_cm, observation.head_rotation)).sum(axis=1).min())
         beyond = max(uncertainty_deg2(observation.uncertainty_deg) / self._usual_deg2 - 1, 0)
         picture = beyond * ((UNCERTAINTY_SHARE * self._error_deg) ** 2 + UNCERTAINTY_DEG**2)
-        own = self._error_deg**2
+        own, blur = self._error_deg**2, 0.0
         if (pixels := observation.pixels.ravel()).size:  # other people's networks give none
             nearest = (self._squares - 2 * (self._pictures @ pixels)).min() + pixels @ pixels
             novelty = math.sqrt(max(float(nearest), 0) / pixels.size)
             own = self._own_deg2(min(novelty, RESTING_NOVELTY))
             picture += self._own_deg2(novelty) - own
+            blur = max(1 - sharpness(observation.pixels) / (self._least_sharp + 1e-9), 0)
         if pose > POSE_SHOWS * picture:
             pose, picture = pose + picture, 0
         parts = [lesson.factor**2 * part for part in (own, pose, picture)] + [lesson.unforeseen_deg**2, camera_deg**2]
+        parts[Cause.PICTURE] += (BLUR_DEG * blur) ** 2  # a check with a sharp picture says nothing about this
         return math.sqrt(sum(parts)), Cause(parts.index(max(parts)))
 
     def _own_deg2(self, novelty: float) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 NOTICEABLE_TURN = 0.025  # a zoom of 2.5%, or a roll of 1.4°
 NOTICEABLE_SHIFT_DEG = 1.0
+SHIFT_SHARE = 0.2  # of its angle, since a camera that turns at the screen's edge hardly moves the point of gaze
 LEFT_BY_UNDOING_DEG = 0.5  # a guess at the error that remains, as the eyes' pictures are not quite the same
 
 
@@ -49,5 +50,5 @@ def camera_change(now: Framing, calibrated: Framing, checked: Framing) -> Camera
     not if the camera moved alone. The picture is the same in both cases.
     """
     undo, unchecked = now.relative_to(calibrated), now.relative_to(checked)
-    error_deg = LEFT_BY_UNDOING_DEG if unchecked.is_zoomed_or_rolled else unchecked.shift_deg
+    error_deg = LEFT_BY_UNDOING_DEG if unchecked.is_zoomed_or_rolled else SHIFT_SHARE * unchecked.shift_deg
     return CameraChange(undo if undo.is_zoomed_or_rolled else UNMOVED, error_deg)

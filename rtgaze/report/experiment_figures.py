@@ -110,11 +110,11 @@ def over_time_figure(analysis: Results, model: str) -> Plot:
     # Each measure's label, and the least height of its panel, so that noise does not look like change.
     measures = {
         "expected_error_deg": ("error, °", 1.1 * (limit_deg := EXPECTED_LIMIT * analysis.choices.max_error_deg)),
-        "head_moved_cm": ("head moved,\ncm", 5),
-        "head_turned_deg": ("head turned,\n°", 10),
-        "data_loss": ("data loss,\n%", 30),
+        "head_moved_cm": ("head\nmoved, cm", 5),
+        "head_turned_deg": ("head\nturned, °", 10),
+        "data_loss": ("data\nloss, %", 30),
     }
-    figure = Plot((WIDTH_IN, 4.4), layout="constrained")
+    figure = Plot((WIDTH_IN, 4.8), layout="constrained")
     grid = figure.subplots(len(measures), sharex=True, height_ratios=[2, 1, 1, 1])
     opacity = max(table["recording"].nunique() ** -0.5, 0.15)
     for axes, (name, (label, least)) in zip(grid, measures.items(), strict=True):

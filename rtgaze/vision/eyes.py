@@ -127,3 +127,10 @@ def cut_eye_region(image: np.ndarray, points: np.ndarray) -> EyeRegion:
     across, down = eye_band(points).T.tolist()
     left, top = max(int(min(across)), 0), max(int(min(down)), 0)
     return EyeRegion(image[top : max(int(max(down)), 0), left : max(int(max(across)), 0)].copy(), (left, top), points)
+
+
+def sharpness(pixels: np.ndarray) -> float:
+    """Return the root mean square step between neighbouring `pixel_features`, which falls with blur."""
+    grid = pixels.reshape(2, -1, PIXEL_WINDOW_PX[0] // 2)
+    down, across = (grid[:, 1:] - grid[:, :-1]).ravel(), (grid[..., 1:] - grid[..., :-1]).ravel()
+    return float(down @ down / down.size + across @ across / across.size) ** 0.5

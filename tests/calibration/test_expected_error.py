@@ -3,10 +3,12 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 
+from rtgaze import Estimator
 from rtgaze.calibration.expected_error import Cause
 from rtgaze.calibration.history import History
 from rtgaze.calibration.lessons import Lessons, Miss
@@ -15,7 +17,7 @@ from rtgaze.core.sample import Sample
 from rtgaze.core.targets import Target, split_blocks
 from rtgaze.gaze.sampler import Sampler
 from rtgaze.live.notices import ErrorNotices
-from tools.simulate.clips import DEMO, SCREEN
+from tools.simulate.clips import DEMO, SCREEN, demo_images
 
 
 def block_at(targets, observations, number):
@@ -48,7 +50,7 @@ def test_the_validation_brings_it_near_the_true_error_and_it_is_missing_without_
     samples = pd.DataFrame(sample_of(observation, history) for observation in looks[0])
     true_deg = np.nanmean(SCREEN.angle_deg(samples[["raw_x", "raw_y"]], looks[1]))
     assert 0.6 < samples["expected_error_deg"].mean() / true_deg < 1.7
-    assert samples["expected_error_deg"].mean() / np.nanmean(unchecked_deg) == pytest.approx(history.gaze_map.lesson[0])
+    assert samples["expected_error_deg"].mean() < np.nanmean(unchecked_deg)
     assert np.isnan(no_face)
     assert np.isnan(Sampler().sample(0, 0, looks[0][0], History(SCREEN, "geometric").gaze_map).expected_error_deg)
 
@@ -63,6 +65,14 @@ def test_it_grows_with_a_new_pose_until_gaze_is_missing(history, looks):
     assert np.isfinite(far.raw_x)
     assert np.isnan([wild.x, wild.raw_x]).all()
     assert wild.confidence == 0
+
+
+def test_it_grows_with_a_coarser_picture(history):
+    image = demo_images()[230]
+    coarse = cv2.resize(cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), image.shape[1::-1])
+    sharp, blurred = (sample_of(Estimator().observe(each), history) for each in (image, coarse))
+    assert sharp.expected_error_deg < 2 < 2.5 < blurred.expected_error_deg
+    assert blurred.error_cause == Cause.PICTURE
 
 
 def test_a_refused_drift_check_raises_it_until_one_passes(history, looks, demo_observations):

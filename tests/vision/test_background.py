@@ -43,7 +43,7 @@ def test_a_zoom_or_a_roll_is_undone_and_so_is_the_way_back(image, change):
 
 def test_a_shift_is_not_undone_but_counts_as_error_until_a_check(image):
     framing = watch(image, warped(image, shift_px=(0, 42)))[1].framing
-    assert camera_change(framing, UNMOVED, UNMOVED) == (UNMOVED, pytest.approx(4, abs=0.3))
+    assert camera_change(framing, UNMOVED, UNMOVED) == (UNMOVED, pytest.approx(0.8, abs=0.06))
     assert camera_change(framing, UNMOVED, framing) == (UNMOVED, 0)
 
 
