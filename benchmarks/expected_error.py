@@ -17,7 +17,7 @@ from rtgaze.calibration.expected_error import MISSING_FROM_DEG
 from tools.score.protocols import SETS, read_labels, splits
 from tools.simulate.people import DISPLACEMENTS, SEEDS, observe, person_folder
 
-MOST_FITS = 60  # for one protocol, evenly spread
+MOST_FITS = 40  # for one protocol, evenly spread
 SURE_DEG, FAR_OFF_DEG = 2, 5
 
 
