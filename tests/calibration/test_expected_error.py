@@ -68,11 +68,14 @@ def test_it_grows_with_a_new_pose_until_gaze_is_missing(history, looks):
 
 
 def test_it_grows_with_a_coarser_picture(history):
-    image = demo_images()[230]
-    coarse = cv2.resize(cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), image.shape[1::-1])
-    sharp, blurred = (sample_of(Estimator().observe(each), history) for each in (image, coarse))
-    assert sharp.expected_error_deg < 2 < 2.5 < blurred.expected_error_deg
-    assert blurred.error_cause == Cause.PICTURE
+    images = demo_images()[180::8]  # of the validation
+    small = (cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) for image in images)
+    sharp, coarse = (
+        pd.DataFrame(sample_of(Estimator().observe(image), history) for image in each)
+        for each in (images, [cv2.resize(image, (640, 480)) for image in small])
+    )
+    assert coarse["expected_error_deg"].median() > 1.5 * sharp["expected_error_deg"].median()
+    assert coarse["error_cause"].mode()[0] == Cause.PICTURE
 
 
 def test_a_refused_drift_check_raises_it_until_one_passes(history, looks, demo_observations):
