@@ -28,7 +28,7 @@ from tools.simulate.head_movements import HeadMove
 from tools.simulate.participant import State
 from tools.simulate.people import RATE_HZ, cohort_folder, observe, session_script
 
-SEEDS = range(300, 305)
+SEEDS = range(300, 303)
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 TRIALS, SCORED_TRIALS = 60, 10
 CROSS_S, TARGET_S, ARRIVAL_S = 0.8, 1.0, 0.4
@@ -66,8 +66,8 @@ def film(seed: int) -> Path:
         cues += script.with_head_move(script.dots(looked_px, CROSS_S, "waiting"), move)
         cues += script.dots(targets_px[[trial]], TARGET_S, "last" if trial >= TRIALS - SCORED_TRIALS else "trial")
     folder.mkdir(parents=True, exist_ok=True)
-    files = (folder / name for name in ("video.mp4", "targets.csv", "truth.csv"))
-    ChangingLight(seed, start_s).save(cues, *files, rate_hz=RATE_HZ)  # type: ignore[arg-type]
+    video, targets, truth = (folder / name for name in ("video.mp4", "targets.csv", "truth.csv"))
+    ChangingLight(seed, start_s).save(cues, video, targets, truth, rate_hz=RATE_HZ)
     starts_s = start_s + TRIAL_S * np.arange(TRIALS)
     crosses = pd.DataFrame({"start": starts_s, "stop": starts_s + CROSS_S, "x": 960, "y": 540, "kind": "cross"})
     crosses.to_csv(folder / "crosses.csv", index=False)

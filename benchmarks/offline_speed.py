@@ -72,7 +72,7 @@ def write_observed(folder: Path, minutes: float) -> None:
     np.resize(records, count).tofile(results / RECORDS)
     job = process._job(RecordingFolder(folder), process.Request(), load_model("rtgaze", "cpu", 1), "network", "")
     index |= {name: np.resize(index[name], count) for name in ("flags", "labels")}
-    index |= {"frames": frames, "key": np.array(job.seen_key)}
+    index |= {"frames": frames, "key": np.array(job.observations_key)}
     np.savez(results / INDEX, **index | {"checksum": checksums(results, [RECORDS])[RECORDS]})  # type: ignore[arg-type]
 
 

@@ -69,7 +69,7 @@ class Remote:
             case {"event": "new participant"}:
                 self._marker = self._check = None
                 self.request(None)
-            case {"event": "scene" | "target" | "check" as event, **details}:
+            case {"event": "scene" | "target" | "check" as event} as details:
                 x, y = details.get("x"), details.get("y")
                 self._target_px = (x, y) if isinstance(x, int | float) and isinstance(y, int | float) else None
                 self._target_s = time_s

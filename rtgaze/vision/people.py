@@ -162,6 +162,11 @@ class People:
         identity: Who that is.
     """
 
+    # These exist from the pick on, or from the first doubt.
+    _seat: Region
+    _surveyed_s: float
+    _doubt: Identity
+
     def __init__(self, choice: FaceChoice, near: tuple[float, float] | None = None) -> None:
         self._choice, self._near = choice, near
         self.followed: Person | None = None

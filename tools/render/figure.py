@@ -212,7 +212,7 @@ def _brow_texture(style: int, spread: int) -> moderngl.Texture:
 def _grain_texture() -> moderngl.Texture:
     white = np.random.default_rng(0).standard_normal((3, 256, 256))
     noise = sum(sigma * cv2.GaussianBlur(w, (0, 0), sigma) for w, sigma in zip(white, (0.8, 2, 5), strict=True))
-    texture = gl.texture((128 + 80 * noise).clip(0, 255).astype(np.uint8))
+    texture = gl.texture(np.clip(128 + 80 * noise, 0, 255).astype(np.uint8))
     texture.repeat_x = texture.repeat_y = True
     return texture
 
