@@ -25,7 +25,8 @@ OWN_SHARE = 0.38  # of the calibration's error, which even one of its own frames
 NOVELTY_SHARE, NOVELTY_DEG, SQUARED_NOVELTY_DEG = 1.15, 2.9, 3.3
 RESTING_NOVELTY = 0.3
 UNCERTAINTY_SHARE, UNCERTAINTY_DEG = 1.0, 1.5  # for the network's uncertainty beyond its usual one
-BLUR_DEG = 22.0  # for the share by which the eyes are less sharp than in any frame of the calibration
+BLUR_DEG = 22.0  # for the share by which the eyes are less sharp than in the calibration
+BLURRED_SHARE = 0.05  # of its frames are set aside, or one that a movement smeared would excuse any blur
 POSE_SHOWS = 0.25  # a turned head changes the eyes' picture too, so it is blamed from this share of that part on
 
 
@@ -71,7 +72,8 @@ class ErrorModel:
         self._poses = np.array([_pose(row["head_cm"], row["head_rotation"]) for row in rows])
         self._pictures = rows["pixels"].reshape(len(rows), -1).copy()
         self._squares = np.square(self._pictures).sum(axis=1)
-        self._least_sharp = min(map(sharpness, rows["pixels"])) if self._pictures.size else 0.0
+        sharp = [sharpness(pixels) for pixels in rows["pixels"]] if self._pictures.size else [0.0]
+        self._least_sharp = float(np.quantile(sharp, BLURRED_SHARE, method="lower"))
         self._usual_deg2 = float(np.median([uncertainty_deg2(each) for each in rows["uncertainty_deg"]]))
 
     def expect(

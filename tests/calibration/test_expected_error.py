@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from rtgaze import Estimator
-from rtgaze.calibration.expected_error import Cause
+from rtgaze.calibration.expected_error import DOUBTFUL_DEG, Cause
 from rtgaze.calibration.history import History
 from rtgaze.calibration.lessons import Lessons, Miss
 from rtgaze.calibration.selection import Block, seen
@@ -74,7 +74,9 @@ def test_it_grows_with_a_coarser_picture(history):
         pd.DataFrame(sample_of(Estimator().observe(image), history) for image in each)
         for each in (images, [cv2.resize(image, (640, 480)) for image in small])
     )
-    assert coarse["expected_error_deg"].median() > 1.5 * sharp["expected_error_deg"].median()
+    moved_deg = np.nanmedian(SCREEN.angle_deg(coarse[["raw_x", "raw_y"]], sharp[["raw_x", "raw_y"]]))
+    assert sharp["expected_error_deg"].median() < 1.5
+    assert coarse["expected_error_deg"].median() > max(DOUBTFUL_DEG, moved_deg / 2)
     assert coarse["error_cause"].mode()[0] == Cause.PICTURE
 
 
