@@ -41,7 +41,8 @@ class VideoFile:
     """
 
     def __init__(self, path: Path, paced: bool = True) -> None:
-        self.identity = str(path.resolve())
+        self._path = path.resolve()
+        self.identity = str(self._path)
         self._paced, self._damaged, self._untimed = paced, 0, 0
         self._restarts_s: list[float] = []
         self._appended = False
@@ -135,7 +136,7 @@ class VideoFile:
         """Whether the file's own header comes again after this byte. FFmpeg stops there without a word."""
         if not place or not {"matroska", "mp4"} & set(self._container.format.name.split(",")):
             return False
-        with Path(self.identity).open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        with self._path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             return data.find(data[:HEADER_BYTES], place) >= 0
 
     def _shortfall(self, last_s: float) -> str | None:
