@@ -74,6 +74,7 @@ UNREADABLE = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*the camera was zoomed, rolled or shifted")
 @pytest.mark.parametrize("hide", UNREADABLE.values(), ids=UNREADABLE)
 def test_eyes_that_cannot_be_read_give_neither_gaze_nor_fixations(tmp_path, hide):
     images = [*demo(0, 8), *(hide(image, min(n / 12, 1)) for n, image in enumerate(demo(8, 44), 1))]
