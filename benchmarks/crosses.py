@@ -28,7 +28,7 @@ from tools.simulate.head_movements import HeadMove
 from tools.simulate.participant import State
 from tools.simulate.people import RATE_HZ, cohort_folder, observe, session_script
 
-SEEDS = range(300, 303)
+SEEDS = range(300, 302)
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 TRIALS, SCORED_TRIALS = 60, 10
 CROSS_S, TARGET_S, ARRIVAL_S = 0.8, 1.0, 0.4

@@ -127,7 +127,9 @@ def test_commands_and_options_in_the_text_exist(page):
 
 
 def test_each_benchmark_that_heads_a_result_exists():
-    names = re.findall(r"(?:^|^\| )`(\w+)(?: [\w .-]*)?`(?:[:,]| and `| records)", manual.prose(PAGES["benchmarks.md"]), re.M)
+    names = re.findall(
+        r"(?:^|^\| )`(\w+)(?: [\w .-]*)?`(?:[:,]| and `| records)", manual.prose(PAGES["benchmarks.md"]), re.M
+    )
     assert names
     assert [name for name in set(names) - {"network"} if not (ROOT / "benchmarks" / f"{name}.py").exists()] == []
 

@@ -38,7 +38,8 @@ def test_the_demo_publishes_records_scores_itself_and_reports_without_a_display(
     assert output.splitlines()[-1] == f"The report is {Path('rtgaze-demo-2/analysis/report.html')}"
     page = (recording.folder / "analysis" / "report.html").read_text(encoding="utf-8")
     captions = re.findall(r"<figcaption>(.*?)</", page)
-    assert [word in caption for word, caption in zip(("Validation", "gaze", "blink"), captions, strict=True)] == [1] * 3
+    words = ("Quality over time", "Validation", "gaze", "blink")
+    assert [word in caption for word, caption in zip(words, captions, strict=True)] == [True] * 4
     assert "synthetic" in page
     (row,) = pd.read_csv(recording.folder / "analysis" / "recordings.csv").itertuples()
     assert row.accuracy_deg == pytest.approx(recording.checks()[2].error_deg, abs=1e-5)

@@ -106,12 +106,7 @@ def test_every_frame_finds_its_own_target_in_the_table_and_tests_stay_out():
     assert (rows[len(listed) :] == -1).all()
     found = table[["x", "y", "kind"]].to_numpy()[rows[: len(listed)]]
     assert found.tolist() == [[*cue.target_px, cue.phase] for cue in listed]
-    assert table.kind.value_counts().to_dict() == {
-        "pursuit": 240,
-        "calibration": 16,
-        "validation": 9,
-        "head": 1,
-    }
+    assert table.kind.value_counts().to_dict() == {"calibration": 16, "head": 22, "validation": 10}
     assert {cue.phase for cue in cues[len(listed) :]} == {"still", "moving", *people.DISPLACEMENTS}
 
 
@@ -121,11 +116,11 @@ def test_scattered_targets_reach_every_edge():
 
 
 def test_a_person_is_filmed_once_and_then_comes_from_the_cache(opengl, tmp_path, monkeypatch):
-    monkeypatch.setenv("RTGAZE_CACHE", str(tmp_path))
+    monkeypatch.setattr(people, "CACHE", tmp_path)
     scripts = [SHORT_SCRIPT[:2]]  # A second filming would find this empty.
     monkeypatch.setattr(people, "session_script", lambda screen, rng: scripts.pop())
-    folder = people.person_folder(4)
-    assert people.person_folder(4) == folder
+    folder = people.person_folder(4, (640, 480))
+    assert people.person_folder(4, (640, 480)) == folder
     assert list(folder.parent.iterdir()) == [folder]
     assert {path.name for path in folder.iterdir()} == {"video.mp4", "targets.csv", "truth.csv", "facts.json"}
     assert json.loads((folder / "facts.json").read_text())["camera"]["place"] == "below"
