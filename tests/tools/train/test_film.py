@@ -119,8 +119,8 @@ def test_a_person_is_filmed_once_and_then_comes_from_the_cache(opengl, tmp_path,
     monkeypatch.setattr(people, "CACHE", tmp_path)
     scripts = [SHORT_SCRIPT[:2]]  # A second filming would find this empty.
     monkeypatch.setattr(people, "session_script", lambda screen, rng: scripts.pop())
-    folder = people.person_folder(4, (640, 480))
-    assert people.person_folder(4, (640, 480)) == folder
+    folder = people.person_folder(203, (640, 480))
+    assert people.person_folder(203, (640, 480)) == folder
     assert list(folder.parent.iterdir()) == [folder]
     assert {path.name for path in folder.iterdir()} == {"video.mp4", "targets.csv", "truth.csv", "facts.json"}
     assert json.loads((folder / "facts.json").read_text())["camera"]["place"] == "below"
