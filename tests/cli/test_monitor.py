@@ -29,7 +29,10 @@ def test_the_monitor_paces_the_calibration_asks_for_a_drift_check_and_ends_with_
         if remote["scene"] == "preview":
             call("press", key="space")
         elif remote["scene"] == "paced wait":
-            camera.look(*remote["target_px"], SIZE_PX)
+            if remote["target_px"] == [SIZE_PX[0] / 2, SIZE_PX[1] / 2]:
+                camera.pose = "middle"
+            else:
+                camera.look(*remote["target_px"], SIZE_PX)
             time.sleep(0.2)
             call("press", key="backspace" if remote["check"] and until == "calibration" else "space")
         return remote["scene"] is None and remote["check"] and remote["check"]["kind"] == until

@@ -349,13 +349,13 @@ def test_crosses_correct_later_trials_live_in_a_replay_and_in_process(camera, tm
     calibration = rtgaze.Calibration.load(save_calibration(tmp_path / "calibration.npz", SCREEN))
     running = Tracker(open_source(str(camera.path)), SCREEN, calibration=calibration)
     serve(running, "desk")
-    camera.pose, cross_px = VALIDATION[2], np.multiply(VALIDATION[2], SIZE_PX) + np.array([0, 90])
+    camera.pose, cross_px = VALIDATION[2], np.multiply(VALIDATION[2], SIZE_PX) + np.array([0, 55])
     with running, rtgaze.connect() as tracker:
         tracker.start_recording(tmp_path / "out", video=True)
         tracker.mark("cross x=0 y=0 duration=1")
         wait_for_samples(tracker, 10)
         for done in range(1, 8):
-            tracker.cross(*cross_px, 0.5)
+            tracker.cross(*cross_px, 0.8)
             wait_until(lambda: len(tracker.checks()) == done)  # noqa: B023
         wait_for_samples(tracker, 10)
         first, *_, last = tracker.checks()

@@ -31,7 +31,7 @@ CALIBRATION, VALIDATION = (
 
 @cache
 def poses() -> dict[object, list[bytes]]:
-    """JPEGs for each place looked at, for "blink" and for "away"."""
+    """JPEGs for each place looked at, for "middle", for "blink" and for "away"."""
     truth = pd.read_csv(DEMO / "truth.csv")
     with av.open(str(DEMO / "participant.mp4")) as container:
         jpegs = [_jpeg(frame.to_ndarray(format="bgr24")) for frame in container.decode(video=0)]
@@ -40,6 +40,8 @@ def poses() -> dict[object, list[bytes]]:
     for target in TARGETS.query("kind != 'head'").itertuples():
         place = target.x / SCREEN.width_px, target.y / SCREEN.height_px
         frames[place] = steady[steady["time"].between(target.start + 0.55, target.stop - 0.01)]["frame"]
+    (start_s,) = TARGETS.query("kind == 'head'")["start"]  # the head has only begun to move
+    frames["middle"] = steady[steady["time"].between(start_s + 0.55, start_s + 0.8)]["frame"]
     found = {pose: [jpegs[number] for number in numbers] for pose, numbers in frames.items()}
     return found | {"away": [_jpeg(np.full((480, 640, 3), 128, np.uint8))]}
 
