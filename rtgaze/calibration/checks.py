@@ -100,7 +100,7 @@ def _score_targets(block: Block, gaze_map: GazeMap, screen: Screen) -> Check:
         block=block.number,
         kind=block.kind,
         error_px=np.mean(errors_px),
-        data_loss=loss,
+        data_loss=float(loss),
         targets=results,
         **degrees,
     )
