@@ -170,7 +170,7 @@ def _follow(seen: list[Observation], path: list[Target]) -> tuple[np.ndarray, np
         return total
 
     lag_s = min(map(float, LAGS_S), key=misfit)
-    width = int(np.clip(round(WINDOW_S / max(np.median(np.diff(times_s)), 1e-3)), 5, len(seen)))
+    width = int(np.clip(round(WINDOW_S / max(float(np.median(np.diff(times_s))), 1e-3)), 5, len(seen)))
     gaze, target = (sliding_window_view(xy, width, axis=0) for xy in (aim_deg, place_px(lag_s)))
     gaze, target = (w - w.mean(axis=2, keepdims=True) for w in (gaze, target))
     spread = np.sqrt((gaze**2).sum(axis=(1, 2)) * (target**2).sum(axis=(1, 2)))
