@@ -21,6 +21,7 @@ FORGET_AFTER_S = 3.0  # without a match, as in new light, the room is remembered
 MIN_SLOPE = 0.012  # of an edge, in the logarithm of grey for each pixel
 MOST_PLACES, LEAST_PLACES = 400, 25  # on each side of the head
 HEAD_REACH = 1.45  # from the face's middle to each side, in the same distances; hair and a headrest move with it
+SHOULDER_RISE, SHOULDER_SLOPE = 0.7, 0.35  # above the chin at that reach, and their fall from there outwards
 UNCHANGED, MATCHED = 0.9, 0.7  # correlations
 GAIN = 0.6  # the most of the mismatch that a new alignment may leave
 MOST_TRIES, NEW_MISMATCH = 3, 0.15  # in a row, until the correlations have changed by the second
@@ -41,10 +42,12 @@ class _Glance(NamedTuple):
         return complex(self.edges.shape[1] - 1, self.edges.shape[0] - 1) / 2
 
     def shows_room(self, places: np.ndarray) -> np.ndarray:
-        """Shoulders and arms may be anywhere below the chin."""
-        beside = abs(places.real - self.eyes.mean().real) > HEAD_REACH * abs(self.eyes[1] - self.eyes[0])
+        """Arms may be anywhere below the chin, and a camera that looks down sees the shoulders above it."""
+        span = abs(self.eyes[1] - self.eyes[0])
+        aside = abs(places.real - self.eyes.mean().real) - HEAD_REACH * span
+        lowest_y = self.chin_y - np.maximum(SHOULDER_RISE * span - SHOULDER_SLOPE * aside, 0)
         inside = (abs(places.real) < self.middle.real - 2) & (abs(places.imag) < self.middle.imag - 2)
-        return beside & inside & (places.imag < self.chin_y)
+        return (aside > 0) & inside & (places.imag < lowest_y)
 
     def at(self, places: np.ndarray) -> np.ndarray:
         pixels = (places + self.middle).astype(np.complex64).view(np.float32).reshape(1, -1, 2)

@@ -52,3 +52,10 @@ def test_new_light_a_moving_person_and_a_change_on_one_side_are_no_camera(image)
     person[:, 200:470] = warped(image, shift_px=(25, 10))[:, 200:470]
     one_side[:, 470:] = warped(image, shift_px=(0, 15))[:, 470:]
     assert not any(seen.framing.is_noticeable for seen in watch(image, image // 3, person, one_side))
+
+
+def test_shoulders_that_a_high_camera_sees_above_the_chin_are_no_room(image):
+    person = np.full_like(image, 135)
+    cv2.fillPoly(person, [np.array([(0, 440), (260, 290), (420, 290), (640, 425), (640, 480), (0, 480)])], (30, 30, 30))
+    person[70:390, 245:437] = image[70:390, 245:437]
+    assert not watch(person, warped(person, 1.08, 3))[1].framing.is_noticeable
