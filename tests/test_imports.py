@@ -14,7 +14,7 @@ PACKAGE = Path(rtgaze.__file__).parent
 # A folder imports from its own row and those below.
 LAYERS = [
     {"cli"},
-    {"web"},
+    {"web", "online"},
     {"psychopy", "display", "demo"},
     {"report", "exchange"},
     {"analysis"},

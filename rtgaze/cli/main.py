@@ -13,6 +13,7 @@ from rtgaze.cli.demo import demo
 from rtgaze.cli.doctor import doctor
 from rtgaze.cli.live import battery, record, stream, texts
 from rtgaze.cli.monitor import monitor
+from rtgaze.cli.online import online
 from rtgaze.cli.recordings import export, import_, process
 from rtgaze.cli.review import review
 from rtgaze.core.errors import RtgazeError, explained
@@ -21,6 +22,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (demo, stream, record, monitor, battery, import_, process, review, analyze, export, doctor, texts):
     # Given in full, or the list of commands cuts it off.
     app.command(command.__name__.rstrip("_"), short_help=(command.__doc__ or "").partition("\n")[0])(command)
+app.add_typer(online, name="online")
 
 
 def _print_version(wanted: bool) -> None:
