@@ -1,74 +1,90 @@
 """`rtgaze analyze`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 import rtgaze
-from rtgaze.cli.options import EVENTS_HELP
+from rtgaze.cli.help import option
+from rtgaze.cli.options import EVENTS_HELP, PATHS_HELP, PICTURES_HELP
 from rtgaze.core.settings import Detector
 
 FOLDER = "analysis"
-
-
-def _in_panel(title: str) -> Callable[[str | None, str], Any]:
-    return lambda metavar, text: Option(metavar=metavar, help=text, rich_help_panel=title, show_default=False)
-
-
-_measure, _design, _exclusion = map(_in_panel, ("What to measure", "Design and statistics", "Exclusions"))
+MEASURE, DESIGN, EXCLUSIONS, FILES = "What to measure", "Design and statistics", "Exclusions", "Settings and results"
 
 
 def analyze(
-    paths: Annotated[list[Path], Argument(help="Recordings, or folders that hold them.")],
-    out: Annotated[
-        Path | None, Option(metavar="FOLDER", help=f"By default PATH/{FOLDER}, or ./{FOLDER} for several paths.")
+    paths: Annotated[list[Path], Argument(help=PATHS_HELP)],
+    areas: Annotated[Path | None, option(MEASURE, "TABLE", "Your areas of interest.")] = None,
+    pictures: Annotated[Path | None, option(MEASURE, "FOLDER", PICTURES_HELP)] = None,
+    onset: Annotated[
+        str | None,
+        option(MEASURE, "MARKER", "Measure each trial from the first such marker in it, and not from its start."),
     ] = None,
-    settings: Annotated[
-        Path | None,
-        Option(metavar="JSON", help="A file of these options, such as an earlier analysis's settings.json."),
-    ] = None,
-    areas: Annotated[Path | None, _measure("CSV", "Areas of interest: area,shape,x,y and sizes.")] = None,
-    pictures: Annotated[
-        Path | None, _measure("FOLDER", "Where the areas' pictures are, if not beside the table.")
-    ] = None,
-    onset: Annotated[str | None, _measure("MARKER", "Measure each trial from this marker, not from its start.")] = None,
     window_ms: Annotated[
-        tuple[float, float] | None, _measure("FROM TO", "Measure only this time after the onset.")
+        tuple[float, float] | None,
+        option(MEASURE, "FROM TO", "Measure only this time after the onset, in milliseconds."),
     ] = None,
-    bin_ms: Annotated[float | None, _measure("MS", "The width of the time bins, 50 by default.")] = None,
-    outside_is_lost: Annotated[bool | None, _measure(None, "Count a look at none of the areas as missing.")] = None,
-    events: Annotated[Detector | None, _measure(None, f"{EVENTS_HELP} By default the stored events are used.")] = None,
+    bin_ms: Annotated[float | None, option(MEASURE, "MS", "The width of the time bins. The default is 50.")] = None,
+    outside_is_lost: Annotated[
+        bool | None, option(MEASURE, None, "Count a look at none of the areas as missing. By default it is valid time.")
+    ] = None,
+    events: Annotated[
+        Detector | None, option(MEASURE, "NAME", f"{EVENTS_HELP} By default the stored events are used.")
+    ] = None,
     by: Annotated[
-        list[str] | None, _design("VARIABLE", "Split results by this, not by condition. Repeat it for more.")
+        list[str] | None,
+        option(DESIGN, "VARIABLE", "Split the results by this, and not by condition. Repeat it for more."),
     ] = None,
-    pool_sessions: Annotated[bool | None, _design(None, "Pool each participant's sessions.")] = None,
-    folders: Annotated[str | None, _design("NAMES", "What the folders' names mean, as in participant/session.")] = None,
+    pool_sessions: Annotated[
+        bool | None, option(DESIGN, None, "Pool each participant's sessions. By default they are kept apart.")
+    ] = None,
+    folders: Annotated[
+        str | None, option(DESIGN, "NAMES", "What the folders' names mean, as in participant/session.")
+    ] = None,
     behaviour: Annotated[
-        list[Path] | None, _design("CSV", "A table of responses, or a folder of them, to join.")
+        list[Path] | None, option(DESIGN, "TABLE", "A table of responses, or a folder of them. Repeat it for more.")
     ] = None,
     compare: Annotated[
-        list[str] | None, _design('"A vs B"', "Test these two conditions or roles. Repeat it for more.")
+        list[str] | None, option(DESIGN, '"A vs B"', "Test these two conditions or roles. Repeat it for more.")
     ] = None,
-    permutations: Annotated[int | None, _design("N", "Permutations and bootstrap samples, 1000 by default.")] = None,
-    seed: Annotated[int | None, _design("N", "The seed of those, 0 by default.")] = None,
-    where: Annotated[list[str] | None, _exclusion("RULE", 'Keep only such trials, as in correct=1 or "rt<3".')] = None,
-    exclude: Annotated[Path | None, _exclusion("CSV", "Participants and trials to leave out.")] = None,
+    permutations: Annotated[
+        int | None, option(DESIGN, "N", "How many shuffles and resamples to draw. The default is 1000.")
+    ] = None,
+    seed: Annotated[int | None, option(DESIGN, "N", "The seed of those random draws. The default is 0.")] = None,
+    where: Annotated[
+        list[str] | None,
+        option(EXCLUSIONS, "RULE", 'Keep only such trials, as in correct=1 or "rt<3". Repeat it for more.'),
+    ] = None,
+    exclude: Annotated[Path | None, option(EXCLUSIONS, "TABLE", "The participants and trials to leave out.")] = None,
     review: Annotated[
-        bool | None, _exclusion(None, "Use the exclusions and areas from `rtgaze review`, as is the default.")
+        bool | None,
+        option(
+            EXCLUSIONS, None, "Whether to add the exclusions and areas from `rtgaze review`. By default they are added."
+        ),
     ] = None,
-    min_rate: Annotated[float | None, _exclusion("HZ", "Exclude a recording with a lower rate, 14 by default.")] = None,
-    max_missing: Annotated[float | None, _exclusion("SHARE", "Exclude what has more missing, 0.3 by default.")] = None,
+    min_rate: Annotated[
+        float | None, option(EXCLUSIONS, "HZ", "Exclude a recording with fewer samples a second. The default is 14.")
+    ] = None,
+    max_missing: Annotated[
+        float | None, option(EXCLUSIONS, "SHARE", "Exclude a trial or recording that misses more. The default is 0.3.")
+    ] = None,
     max_error_deg: Annotated[
-        float | None, _exclusion("DEG", "Exclude trials after a worse validation, 2.5 by default.")
+        float | None,
+        option(EXCLUSIONS, "DEG", "Exclude trials whose validation had a larger error. The default is 2.5."),
     ] = None,
-    max_stimuli: Annotated[
-        int | None, Option(metavar="N", help="How many stimuli get a figure, 12 by default.")
+    settings: Annotated[
+        Path | None, option(FILES, "FILE", "A JSON file of these options, such as an earlier analysis's settings.json.")
     ] = None,
-    replay: Annotated[bool, Option("--replay", help="Also write a video of gaze over the stimuli.")] = False,
+    out: Annotated[
+        Path | None,
+        option(FILES, "FOLDER", f"Where to write. The default is PATH/{FOLDER}, or ./{FOLDER} for several paths."),
+    ] = None,
+    max_stimuli: Annotated[int | None, option(FILES, "N", "How many stimuli get a figure. The default is 12.")] = None,
+    replay: Annotated[bool, option(FILES, None, "Also write a video of gaze over the stimuli.", "--replay")] = False,
 ) -> None:
-    """Write tables of measures and report.html, for a recording or a study."""
+    """Measure a recording or a study, and write tables, figures and a report."""
     options = {name: value for name, value in locals().items() if name not in ("paths", "out", "replay")}
     from rich.progress import track
 

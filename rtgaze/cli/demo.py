@@ -14,10 +14,10 @@ FOLDER = "rtgaze-demo"
 
 
 def demo(
-    out: Annotated[Path | None, Argument(help=f"A new folder for the recording; by default {FOLDER}.")] = None,
+    out: Annotated[Path | None, Argument(help=f"A new folder for the results. The default is {FOLDER}.")] = None,
     study: Annotated[bool, Option("--study", help="Write and analyse a synthetic study with a known effect.")] = False,
 ) -> None:
-    """Track a rendered participant for half a minute, and write the report. Needs no camera or display."""
+    """Track a rendered participant for half a minute, and write the report. It needs no camera."""
     if study:
         return _study(out or _unused_folder())
     import pandas as pd

@@ -7,16 +7,16 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 import rtgaze
-from rtgaze.cli.options import CameraSize, Exposure, Fps
+from rtgaze.cli.help import option
+from rtgaze.cli.options import CAMERA, CameraSize, Exposure, Fps
 from rtgaze.core.errors import RtgazeError
 
 if TYPE_CHECKING:
     from rtgaze.capture.devices import Device
     from rtgaze.capture.source import Source
 
+DELAY = "The camera's delay"
 SLOW = 0.9  # of the rate that the camera declares
 SUMMARY = "For a bug report, paste the lines below. They hold no name, path or serial number."
 # Each group installs one module, so that its wheels overwrite each other.
@@ -32,15 +32,17 @@ def clashes(installed: list[str]) -> list[list[str]]:
 
 
 def doctor(
-    source: Annotated[str | None, Option(help="The camera or file to try. By default the first camera.")] = None,
+    source: Annotated[
+        str | None, option(CAMERA, "SOURCE", "The camera or video file to try. The default is the first camera.")
+    ] = None,
     camera_size: CameraSize = None,
     fps: Fps = None,
     exposure: Exposure = None,
     flash: Annotated[
-        bool, Option("--flash", help="Measure the camera's delay by flashing the screen, and subtract it from now on.")
+        bool, option(DELAY, None, "Measure the delay by flashing the screen, and subtract it from now on.", "--flash")
     ] = False,
-    display: Annotated[int, Option(min=0, metavar="N", help="The monitor to flash, from 0.")] = 0,
-    forget: Annotated[int | None, Option(min=1, metavar="N", help="Forget the stored delay with this number.")] = None,
+    display: Annotated[int, option(DELAY, "N", "The screen to flash, counted from 0.", min=0)] = 0,
+    forget: Annotated[int | None, option(DELAY, "N", "Forget the stored delay with this number.", min=1)] = None,
 ) -> None:
     """List cameras, their modes and stored delays, try a camera, and write a summary for a bug report."""
     clashing = clashes([found.name for found in distributions()])

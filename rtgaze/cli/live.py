@@ -5,15 +5,23 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rtgaze.cli.options import LiveOptions, with_live_options
+from rtgaze.cli.help import option
+from rtgaze.cli.options import RECORDING, LiveOptions, Participant, Session, Task, with_live_options
 
-Label = Annotated[str | None, Option(help="Stored in the manifest; never sent over LSL.")]
-TASKS_HELP = "Only these tasks, each with an optional count, as in fixation=4,zones. docs/battery.md lists them."
+TASKS = "The tasks"
+TASKS_HELP = (
+    "Present only these of fixation, zones, viewing, pursuit and blinks. "
+    "Each may have its number of trials, as in fixation=4,zones."
+)
+Video = Annotated[
+    bool,
+    option(RECORDING, None, "Whether to keep the face video, which `rtgaze process` needs. By default it is kept."),
+]
 
 
 @with_live_options
 def stream(options: LiveOptions, with_parent: Annotated[bool, Option("--with-parent", hidden=True)] = False) -> None:
-    """Publish gaze over LSL, and store nothing unless a client asks for a recording."""
+    """Track a participant and send gaze over LSL. Nothing is stored unless your program asks for it."""
     if with_parent:
         from rtgaze.client.child import end_with_parent
 
@@ -27,18 +35,18 @@ def stream(options: LiveOptions, with_parent: Annotated[bool, Option("--with-par
 def record(
     options: LiveOptions,
     out: Annotated[Path, Argument(help="A new folder for the recording.")],
-    participant: Label = None,
-    session: Label = None,
-    task: Label = None,
+    participant: Participant = None,
+    session: Session = None,
+    task: Task = None,
     markers: Annotated[
-        list[str] | None, Option(metavar="NAME", help="An LSL marker stream to store. May be repeated.")
+        list[str] | None, option(RECORDING, "NAME", "An LSL stream of markers to store. Repeat it for more.")
     ] = None,
     wait_for_markers: Annotated[
-        bool, Option("--wait-for-markers", help="Let the marker streams start after the recording.")
+        bool, option(RECORDING, None, "Let those streams start after the recording.", "--wait-for-markers")
     ] = False,
-    video: Annotated[bool, Option(help="Keep the face video, which `process` needs.")] = True,
+    video: Video = True,
 ) -> None:
-    """Publish gaze over LSL, and record the frames, samples and markers."""
+    """Track a participant, send gaze over LSL, and store a recording."""
     from rtgaze.cli.run import run
     from rtgaze.live.tracker import RecordingPlan
     from rtgaze.recording.layout import Labels
@@ -51,14 +59,16 @@ def record(
 def battery(
     options: LiveOptions,
     out: Annotated[Path, Argument(help="A new folder for the recording.")],
-    short: Annotated[bool, Option("--short", help="One trial of each task: about five minutes.")] = False,
-    tasks: Annotated[str | None, Option(metavar="LIST", help=TASKS_HELP)] = None,
-    images: Annotated[Path | None, Option(metavar="FOLDER", help="The pictures for free viewing.")] = None,
-    seed: Annotated[int | None, Option(min=0, help="Repeat an earlier battery's orders and delays.")] = None,
-    participant: Annotated[str | None, Option(help="Its last number picks the order of the tasks.")] = None,
-    session: Label = None,
-    task: Label = "battery",
-    video: Annotated[bool, Option(help="Keep the face video, which `process` needs.")] = True,
+    short: Annotated[bool, option(TASKS, None, "Present a short form, in about five minutes.", "--short")] = False,
+    tasks: Annotated[str | None, option(TASKS, "LIST", TASKS_HELP)] = None,
+    images: Annotated[Path | None, option(TASKS, "FOLDER", "The pictures for free viewing.")] = None,
+    seed: Annotated[int | None, option(TASKS, "N", "Repeat an earlier battery's orders and delays.", min=0)] = None,
+    participant: Annotated[
+        str | None, option(RECORDING, "LABEL", "The participant's label. Its last number picks the order of the tasks.")
+    ] = None,
+    session: Session = None,
+    task: Task = "battery",
+    video: Video = True,
 ) -> None:
     """Record while presenting the five tasks that measure how good this webcam set-up is."""
     from rtgaze.cli.battery_run import Request, run_battery

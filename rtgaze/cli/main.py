@@ -11,6 +11,7 @@ from rtgaze.cli.analyze import analyze
 from rtgaze.cli.console import handling_stop_signals, import_quietly, with_flags
 from rtgaze.cli.demo import demo
 from rtgaze.cli.doctor import doctor
+from rtgaze.cli.help import GroupedCommand
 from rtgaze.cli.live import battery, record, stream, texts
 from rtgaze.cli.monitor import monitor
 from rtgaze.cli.online import online
@@ -21,7 +22,8 @@ from rtgaze.core.errors import RtgazeError, explained
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (demo, stream, record, monitor, battery, import_, process, review, analyze, export, doctor, texts):
     # Given in full, or the list of commands cuts it off.
-    app.command(command.__name__.rstrip("_"), short_help=(command.__doc__ or "").partition("\n")[0])(command)
+    summary = (command.__doc__ or "").partition("\n")[0]
+    app.command(command.__name__.rstrip("_"), cls=GroupedCommand, short_help=summary)(command)
 app.add_typer(online, name="online")
 
 

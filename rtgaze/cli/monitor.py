@@ -9,16 +9,17 @@ from typing import Annotated
 from typer import Option
 
 from rtgaze.cli.console import handling_stop_signals
+from rtgaze.cli.options import Browser, Port
 from rtgaze.core.errors import RtgazeError
 
 
 def monitor(
     name: Annotated[str | None, Option(help="The tracker's name, if several are running.")] = None,
-    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
-    port: Annotated[int, Option(min=0, max=65535, help="The port; by default any free one.")] = 0,
     address_file: Annotated[
-        Path | None, Option(metavar="FILE", help="Keep the address here, for an experiment to read.")
+        Path | None, Option(metavar="FILE", help="Keep the page's address in this file, for an experiment to read.")
     ] = None,
+    browser: Browser = True,
+    port: Port = 0,
     with_parent: Annotated[bool, Option("--with-parent", hidden=True)] = False,
 ) -> None:
     """Watch a running tracker in a browser, and let experiments drive it over HTTP."""

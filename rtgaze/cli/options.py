@@ -8,53 +8,83 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
-
+from rtgaze.cli.help import option
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import BlinkSignal, Device, FaceChoice, Mapping
 
-CameraSize = Annotated[str | None, Option(metavar="WxH", help="The frame size to ask for; by default 1280x720.")]
-Fps = Annotated[float | None, Option(min=1, max=240, help="The frame rate to ask for; by default 30.")]
-Exposure = Annotated[float | None, Option(min=0.1, max=1000, metavar="MS", help="A fixed exposure.")]
-BLINKS_HELP = "Find blinks by the eye network or the eye aspect ratio. A blink model sets probability itself."
-EVENTS_HELP = "What finds fixations, saccades and blinks."
-MAPPING_HELP = "How gaze is mapped to the screen."
-MODEL_HELP = "rtgaze; mpiigaze, ethxgaze, faze or rt-bene, once converted; or an ONNX file."
-DEVICE_HELP = "Where the model runs. Auto picks the faster."
-Workers = Annotated[int | None, Option(min=1, max=1024, help="Recordings at a time; by default one for each core.")]
+CAMERA, SCREEN, SETUP = "The camera", "The screen", "The set-up"
+TRACKING, RUN, RECORDING = "Tracking", "The run", "The recording"
+BLINKS_HELP = "The signal from which blinks are found. A blink model sets probability by itself."
+EVENTS_HELP = "The detector that finds fixations, saccades and blinks."
+MAPPING_HELP = "How the calibration maps gaze to the screen."
+MODEL_HELP = (
+    "The network that reads the eyes: rtgaze, an ONNX file, or a converted mpiigaze, ethxgaze, faze or rt-bene."
+)
+PATHS_HELP = "Recordings, or folders that hold them."
+PICTURES_HELP = "The folder of the areas' pictures, if they are not beside their table."
+
+CameraSize = Annotated[str | None, option(CAMERA, "WxH", "The frame size to ask for. The default is 1280x720.")]
+Fps = Annotated[float | None, option(CAMERA, "HZ", "The frame rate to ask for. The default is 30.", min=1, max=240)]
+Exposure = Annotated[
+    float | None,
+    option(CAMERA, "MS", "A fixed exposure in milliseconds. By default the camera chooses.", min=0.1, max=1000),
+]
+ScreenPx = Annotated[str | None, option(SCREEN, "WxH", "The screen's size in pixels, as in 1920x1080.")]
+ScreenCm = Annotated[str | None, option(SCREEN, "WxH", "The size of the screen's picture in cm, as in 53x30.")]
+DistanceCm = Annotated[float | None, option(SCREEN, "CM", "The distance from the eyes to the screen's centre.")]
+Face = Annotated[
+    FaceChoice,
+    option(TRACKING, "WHICH", "Which of several faces to follow. Sides are those of the unmirrored picture."),
+]
+RunsOn = Annotated[Device, option(TRACKING, "NAME", "Where the model runs. Auto picks the faster.")]
+Workers = Annotated[
+    int | None, option(RUN, "N", "How many cores to use. By default all of them are used.", min=1, max=1024)
+]
+Participant = Annotated[str | None, option(RECORDING, "LABEL", "The participant's label. No label is sent over LSL.")]
+Session = Annotated[str | None, option(RECORDING, "LABEL", "The session's label, if a participant has several.")]
+Task = Annotated[str | None, option(RECORDING, "LABEL", "The task's label.")]
+Browser = Annotated[bool, option("The page", None, "Whether to open the page in a browser. By default it is opened.")]
+Port = Annotated[int, option("The page", "N", "The page's port. By default any free one is taken.", min=0, max=65535)]
 
 
 @dataclass(frozen=True)
 class LiveOptions:
     """What every command that runs the tracker takes."""
 
-    source: Annotated[str, Option(help="A camera's number or name, or a video file, played at its own pace.")] = "0"
-    targets: Annotated[
-        Path | None, Option(metavar="CSV", help="The targets shown during a file: start,stop,x,y[,kind].")
-    ] = None
-    calibration: Annotated[Path | None, Option(metavar="FILE", help="Reuse an earlier calibration.")] = None
-    screen: Annotated[str | None, Option(metavar="WxH", help="The screen's size in pixels.")] = None
-    screen_cm: Annotated[str | None, Option(metavar="WxH", help="The size of the screen's picture in cm.")] = None
-    distance_cm: Annotated[float | None, Option(help="From the eyes to the screen's centre.")] = None
-    setup: Annotated[
-        Literal["full", "quick", "paced", "none"] | None,
-        Option(help="The guided set-up of a camera run; by default full. Quick needs no keys; paced is for infants."),
-    ] = None
-    display: Annotated[int, Option(min=0, metavar="N", help="The monitor for the set-up, from 0.")] = 0
-    background: Annotated[str | None, Option(metavar="RRGGBB", help="The set-up's background colour.")] = None
-    texts: Annotated[Path | None, Option(metavar="FILE", help="The set-up's words; see `rtgaze texts`.")] = None
+    source: Annotated[
+        str, option(CAMERA, "SOURCE", "A camera's number or name, or a video file, which is played at its own pace.")
+    ] = "0"
     camera_size: CameraSize = None
     fps: Fps = None
     exposure: Exposure = None
-    face: Annotated[FaceChoice, Option(help="Whom to follow of several; sides as in the unmirrored image.")] = "largest"
-    blinks: Annotated[BlinkSignal, Option(help=BLINKS_HELP)] = "network"
-    mapping: Annotated[Mapping, Option(help=MAPPING_HELP)] = "geometric"
-    model: Annotated[str, Option(help=MODEL_HELP)] = "rtgaze"
-    device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto"
-    network: Annotated[bool, Option("--network", help="Let other computers find the LSL streams.")] = False
-    monitor: Annotated[bool, Option("--monitor", help="Open the monitor in a browser.")] = False
-    name: Annotated[str | None, Option(help="Its name for `rtgaze.connect()`; by default its source.")] = None
-    duration: Annotated[float | None, Option(min=0, metavar="S", help="Stop after this many seconds.")] = None
+    screen: ScreenPx = None
+    screen_cm: ScreenCm = None
+    distance_cm: DistanceCm = None
+    display: Annotated[int, option(SCREEN, "N", "The screen that shows the set-up, counted from 0.", min=0)] = 0
+    setup: Annotated[
+        Literal["full", "quick", "paced", "none"] | None,
+        option(
+            SETUP, "KIND", "Which set-up to show, by default the full one. Quick needs no keys; paced is for infants."
+        ),
+    ] = None
+    calibration: Annotated[Path | None, option(SETUP, "FILE", "An earlier calibration of this person to reuse.")] = None
+    targets: Annotated[Path | None, option(SETUP, "TABLE", "The targets that were shown during a video file.")] = None
+    background: Annotated[str | None, option(SETUP, "RRGGBB", "The background's colour, as in 808080.")] = None
+    texts: Annotated[Path | None, option(SETUP, "FILE", "Your own instructions, from `rtgaze texts`.")] = None
+    face: Face = "largest"
+    blinks: Annotated[BlinkSignal, option(TRACKING, "SIGNAL", BLINKS_HELP)] = "network"
+    mapping: Annotated[Mapping, option(TRACKING, "NAME", MAPPING_HELP)] = "geometric"
+    model: Annotated[str, option(TRACKING, "NAME", MODEL_HELP)] = "rtgaze"
+    device: RunsOn = "auto"
+    network: Annotated[bool, option(RUN, None, "Let other computers find and read the LSL streams.", "--network")] = (
+        False
+    )
+    monitor: Annotated[bool, option(RUN, None, "Open the monitor in a browser.", "--monitor")] = False
+    name: Annotated[
+        str | None,
+        option(RUN, "NAME", "The name by which other programs find this tracker. The default is its source."),
+    ] = None
+    duration: Annotated[float | None, option(RUN, "SECONDS", "Stop after this many seconds.", min=0)] = None
 
 
 def with_live_options(command: Callable[..., None]) -> Callable[..., None]:

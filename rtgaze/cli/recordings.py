@@ -9,65 +9,100 @@ from typer import Argument, Exit, Option
 
 import rtgaze
 from rtgaze.cli.console import plain_console
-from rtgaze.cli.live import Label
-from rtgaze.cli.options import BLINKS_HELP, DEVICE_HELP, EVENTS_HELP, MAPPING_HELP, MODEL_HELP, Workers
-from rtgaze.core.settings import BlinkSignal, Detector, Device, FaceChoice, Mapping
+from rtgaze.cli.help import option
+from rtgaze.cli.options import (
+    BLINKS_HELP,
+    EVENTS_HELP,
+    MAPPING_HELP,
+    MODEL_HELP,
+    PATHS_HELP,
+    RUN,
+    TRACKING,
+    DistanceCm,
+    Face,
+    Participant,
+    RunsOn,
+    ScreenCm,
+    ScreenPx,
+    Session,
+    Task,
+    Workers,
+)
+from rtgaze.core.settings import BlinkSignal, Detector, Mapping
 
 if TYPE_CHECKING:
     from rtgaze import Outcome
 
 
+LOGS, CALIBRATION = "What the experiment showed", "The calibration"
+
+
 def import_(
-    video: Annotated[Path, Argument(help="A webcam video, or a table of many: video,participant and more.")],
-    out: Annotated[Path, Argument(help="A new folder for the recording; for a table, the study's folder.")],
-    targets: Annotated[Path | None, Option(metavar="TABLE", help="The targets shown: start,stop,x,y[,kind].")] = None,
-    markers: Annotated[Path | None, Option(metavar="TABLE", help="The experiment's markers: time,text.")] = None,
-    trials: Annotated[Path | None, Option(metavar="TABLE", help="The battery's stimuli: task,start and more.")] = None,
-    images: Annotated[Path | None, Option(metavar="FOLDER", help="The pictures of its free viewing.")] = None,
-    screen: Annotated[str | None, Option(metavar="WxH", help="The screen's size in pixels.")] = None,
-    screen_cm: Annotated[str | None, Option(metavar="WxH", help="The size of the screen's picture in cm.")] = None,
-    distance_cm: Annotated[float | None, Option(help="From the eyes to the screen's centre.")] = None,
-    offset_s: Annotated[float | None, Option(help="Added to the tables' times to give the video's.")] = None,
-    estimate_offset: Annotated[bool, Option("--estimate-offset", help="Find that from the targets.")] = False,
-    mirrored: Annotated[bool, Option("--mirrored", help="The video shows a mirror image.")] = False,
-    face: Annotated[FaceChoice, Option(help="Whom to follow of several.")] = "largest",
-    participant: Label = None,
-    session: Label = None,
-    task: Label = None,
-    process: Annotated[bool, Option(help="Track it too, as `rtgaze process` would.")] = True,
+    video: Annotated[Path, Argument(help="A webcam video, or a table that lists many.")],
+    out: Annotated[Path, Argument(help="A new folder for the recording. For a table, it is the study's folder.")],
+    targets: Annotated[Path | None, option(LOGS, "TABLE", "The targets of the calibration and the validation.")] = None,
+    markers: Annotated[Path | None, option(LOGS, "TABLE", "The experiment's markers.")] = None,
+    trials: Annotated[Path | None, option(LOGS, "TABLE", "The stimuli of the battery's tasks.")] = None,
+    images: Annotated[Path | None, option(LOGS, "FOLDER", "The pictures of the battery's free viewing.")] = None,
+    offset_s: Annotated[
+        float | None, option(LOGS, "SECONDS", "What must be added to the tables' times to give the video's.")
+    ] = None,
+    estimate_offset: Annotated[
+        bool, option(LOGS, None, "Find that offset from how gaze follows the targets.", "--estimate-offset")
+    ] = False,
+    screen: ScreenPx = None,
+    screen_cm: ScreenCm = None,
+    distance_cm: DistanceCm = None,
+    mirrored: Annotated[bool, option(TRACKING, None, "The video shows a mirror image.", "--mirrored")] = False,
+    face: Face = "largest",
+    participant: Participant = None,
+    session: Session = None,
+    task: Task = None,
+    process: Annotated[bool, option(RUN, None, "Whether to track the video too. By default it is tracked.")] = True,
     workers: Workers = None,
 ) -> None:
-    """Make a recording of someone else's webcam video."""
+    """Make recordings of webcam videos that were filmed elsewhere."""
     _run(rtgaze.import_video, locals())
 
 
 def process(
-    paths: Annotated[list[Path], Argument(help="Recordings, or folders that hold them.")],
-    model: Annotated[list[str] | None, Option(help=f"{MODEL_HELP} May be repeated.")] = None,
+    paths: Annotated[list[Path], Argument(help=PATHS_HELP)],
+    model: Annotated[list[str] | None, option(TRACKING, "NAME", f"{MODEL_HELP} Repeat it for more.")] = None,
+    blinks: Annotated[
+        BlinkSignal | None, option(TRACKING, "SIGNAL", f"{BLINKS_HELP} By default it is as recorded.")
+    ] = None,
+    events: Annotated[Detector, option(TRACKING, "NAME", EVENTS_HELP)] = "network",
+    device: RunsOn = "auto",
     replay: Annotated[
-        bool, Option("--replay", help="Reproduce the live run, with its drops and calibrations.")
+        bool, option(CALIBRATION, None, "Repeat the live run, with its dropped frames and calibrations.", "--replay")
     ] = False,
     use: Annotated[
-        list[int] | None, Option(metavar="BLOCK", help="Pool only this calibration. May be repeated.")
+        list[int] | None, option(CALIBRATION, "BLOCK", "Use only the calibration with this number. Repeat it for more.")
     ] = None,
-    blinks: Annotated[BlinkSignal | None, Option(help=f"{BLINKS_HELP} By default as recorded.")] = None,
-    mapping: Annotated[Mapping | None, Option(help=f"{MAPPING_HELP} By default as recorded.")] = None,
-    events: Annotated[Detector, Option(help=EVENTS_HELP)] = "network",
-    device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto",
+    mapping: Annotated[
+        Mapping | None, option(CALIBRATION, "NAME", f"{MAPPING_HELP} By default it is as recorded.")
+    ] = None,
     workers: Workers = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to do the work.")] = None,
-    force: Annotated[bool, Option("--force", help="Also redo what is up to date.")] = False,
+    scheduler: Annotated[str | None, option(RUN, "ADDRESS", "Hand the work to this Dask scheduler.")] = None,
+    force: Annotated[bool, option(RUN, None, "Also redo results that are up to date.", "--force")] = False,
 ) -> None:
-    """Run the networks and the calibration again on the stored frames."""
+    """Track the stored video of recordings again, and fit their calibrations again."""
     _run(rtgaze.process, locals())
 
 
 def export(
-    paths: Annotated[list[Path], Argument(help="Recordings, or folders that hold them.")],
-    out: Annotated[Path, Argument(help="A new folder.")],
-    format: Annotated[Literal["bids", "parquet", "csv"], Option(case_sensitive=False)] = "bids",
-    units: Annotated[Literal["px", "deg"], Option(help="From the top left, or from the centre; y is down.")] = "px",
-    model: Annotated[str | None, Option(help="Whose results, if a recording has several models'.")] = None,
+    paths: Annotated[list[Path], Argument(help=PATHS_HELP)],
+    out: Annotated[Path, Argument(help="A new folder for the exported files.")],
+    format: Annotated[
+        Literal["bids", "parquet", "csv"], Option(case_sensitive=False, help="The format of the files.")
+    ] = "bids",
+    units: Annotated[
+        Literal["px", "deg"],
+        Option(help="Pixels count from the top left, and degrees from the centre. In both, y is down."),
+    ] = "px",
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Whose results to take, if there are several models.")
+    ] = None,
 ) -> None:
     """Write samples, events and markers in another format. No video or image is exported."""
     _run(rtgaze.export, locals(), list_failures=False)

@@ -7,19 +7,20 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rtgaze.cli.console import handling_stop_signals
+from rtgaze.cli.options import PICTURES_HELP, Browser, Port
 
 
 def review(
     path: Annotated[Path, Argument(help="A recording, or a folder that holds some.")],
     settings: Annotated[
-        Path | None, Option(metavar="JSON", help="The analysis's options; by default PATH/settings.json.")
+        Path | None, Option(metavar="FILE", help="The analysis's options. The default is PATH/settings.json.")
     ] = None,
-    areas: Annotated[Path | None, Option(metavar="CSV", help="Areas of interest; by default PATH/areas.csv.")] = None,
-    pictures: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Where the areas' pictures are, if not beside the table.")
+    areas: Annotated[
+        Path | None, Option(metavar="TABLE", help="Your areas of interest. The default is PATH/areas.csv.")
     ] = None,
-    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
-    port: Annotated[int, Option(min=0, max=65535, help="The port; by default any free one.")] = 0,
+    pictures: Annotated[Path | None, Option(metavar="FOLDER", help=PICTURES_HELP)] = None,
+    browser: Browser = True,
+    port: Port = 0,
 ) -> None:
     """Look through a recording or a study in a browser, exclude trials, and draw areas."""
     from rtgaze.web.review import serve_review
