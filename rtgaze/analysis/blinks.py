@@ -16,7 +16,7 @@ def measure_blinks(lids: pd.DataFrame, trials: pd.DataFrame, beeps_s: np.ndarray
     """Find the blinks of each trial, and match them to the beeps that cued them.
 
     Args:
-        lids: A table of `time` and `openness`, as `find_blinks` takes it.
+        lids: A table of `time` and `openness`, which falls towards 0 as the eyes shut.
         trials: A table of `start` and `stop`.
         beeps_s: The times of the beeps.
 

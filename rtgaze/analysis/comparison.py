@@ -47,7 +47,9 @@ def repeated_anova(scores: pd.DataFrame, measure: str, within: Sequence[str] = (
 
 
 def paired_tests(scores: pd.DataFrame, measure: str, within: str = "model") -> pd.DataFrame:
-    """Run a two-sided t test on each pair of levels of `within`. It takes and raises what `repeated_anova` does.
+    """Run a two-sided t test on each pair of levels of the column `within`.
+
+    `scores` and `measure` are as for `repeated_anova`, and so are the errors that it raises.
 
     Returns:
         A row for each pair `a` and `b`, with their `difference` (a − b), `t`, `df`, `p`, and Holm's `p_holm`.
@@ -65,7 +67,14 @@ def paired_tests(scores: pd.DataFrame, measure: str, within: str = "model") -> p
 
 
 def task_z_scores(scores: pd.DataFrame) -> pd.DataFrame:
-    """Return `participant`, `model`, `task` and `z` for the `TASK_SCORES` columns present, as Saxena et al. 2023 do."""
+    """Put the battery's tasks on one scale, on which lower is better, as Saxena et al. 2023 do.
+
+    Args:
+        scores: A table with the columns of `scores.csv`.
+
+    Returns:
+        A row for each `participant`, `model` and `task`, with its `z` score.
+    """
     indexed = scores.set_index(["participant", "model"])
     turned = pd.DataFrame(
         {name: turn(indexed.get(name, math.nan)) for name, turn in TASK_SCORES.items()}, indexed.index

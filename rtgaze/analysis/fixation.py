@@ -20,9 +20,9 @@ def measure_fixation(gaze: pd.DataFrame, targets: pd.DataFrame, screen: Screen |
         screen: With a screen, positions are its pixels. Without one, they are degrees from the centre.
 
     Returns:
-        `targets`, with the median gaze in `gaze_x` and `gaze_y`, and with the `MEASURES`. Accuracy is that of the
-        median, as in Saxena et al. 2023, and `effective_hz` counts valid samples. `eccentricity_deg` is the target's
-        angle from the centre, and `region` is the paper's class for it: centre, inner, edge or corner.
+        `targets`, with the median gaze in `gaze_x` and `gaze_y`, and with `accuracy_deg`, `rms_deg`, `std_deg`,
+        `bcea_deg2`, `data_loss` and `effective_hz`. Accuracy is that of the median, as in Saxena et al. 2023.
+        `eccentricity_deg` is the target's angle from the centre, and `region` is centre, inner, edge or corner.
 
     Raises:
         RtgazeError: The times do not rise, or a target stops before it starts.
@@ -43,7 +43,7 @@ def measure_fixation(gaze: pd.DataFrame, targets: pd.DataFrame, screen: Screen |
 
 
 def accuracy_deg(gaze: ArrayLike, targets: ArrayLike, screen: Screen | None = None) -> np.ndarray:
-    """Return the angle between (..., 2) places, which are degrees or, with a `screen`, its pixels."""
+    """Return the angle between `gaze` and `targets`, which are (..., 2) degrees or, with a `screen`, its pixels."""
     return np.linalg.norm(_offset_deg(gaze, targets, screen), axis=-1)
 
 

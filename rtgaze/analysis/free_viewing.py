@@ -25,7 +25,7 @@ def measure_viewing(
 
     Returns:
         Two tables. The first is `views` with `fixations`, `entropy` and `data_loss`; a view without any gaze has no
-        count. The second has the rows of `cluster_fixations`, each with the index of its view.
+        count. The second has each fixation's `start`, `stop`, `x`, `y` and `samples`, with the index of its view.
     """
     rows, scanpaths = [], []
     for label, (time_s, points) in zip(views.index, cut(gaze, views), strict=True):
@@ -38,7 +38,7 @@ def measure_viewing(
 
 
 def gaze_entropy(fixations: np.ndarray, frame: Box) -> float:
-    """Return the entropy of (n, 2) fixations in degrees, as a share of the most that the `frame` allows.
+    """Return the entropy of (n, 2) `fixations` in degrees, as a share of the most that the `frame` allows.
 
     As in Saxena et al. 2023, bins are a degree wide and only whole ones count. It is NaN if they are all empty.
     """

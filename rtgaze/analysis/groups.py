@@ -11,7 +11,10 @@ CLIPPED = 0.1  # at each end, as in Ehinger et al. 2019 and Saxena et al. 2023
 
 
 def winsorized_mean(values: ArrayLike) -> float:
-    """Return the mean with a tenth of the values clipped at each end, or none of under ten. NaN is left out."""
+    """Return the mean of the `values`, after the highest and the lowest tenth have been set to the nearest other value.
+
+    With fewer than ten values this is the plain mean. NaN is left out.
+    """
     values = np.asarray(values, float)
     values = np.sort(values[~np.isnan(values)])
     clipped = int(CLIPPED * len(values))  # as SciPy's `winsorize`, which takes ten times as long
@@ -38,7 +41,7 @@ def nested_mean(
 
 
 def summarize(scores: pd.DataFrame, measure: str, by: Sequence[str]) -> pd.DataFrame:
-    """Summarize one measure of a table that has a row for each participant.
+    """Summarize the column `measure` of the table `scores`, which has a row for each participant.
 
     Returns:
         For each group of the columns `by`: the winsorized `mean`, the quartiles `q1` and `q3`, and `n`.

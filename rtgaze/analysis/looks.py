@@ -1,7 +1,7 @@
 """Looks at areas of interest: for each sample, for each trial, and over time.
 
-A sample stands for the time that is nearer to it than to any other, so results do not depend on the frame rate. A
-window is a pair of seconds from each trial's onset. Without one, a trial is measured from its onset to its stop.
+Each sample counts from halfway since the one before it until halfway to the next, so results do not depend on the
+frame rate. A window is a pair of seconds from each trial's onset. Without one, it runs from the onset to the stop.
 """
 
 import math
@@ -50,7 +50,7 @@ class Looks:
         trials: The trials. Those without an onset or an end are left out.
         areas: Each trial's areas, in the gaze's unit.
         onset: The event from which trials are measured, or None for their start.
-        window_s: The window.
+        window_s: From when to when after the onset to measure. By default it is up to the trial's stop.
         outside_is_lost: Whether a look at none of the areas counts as missing.
     """
 
@@ -269,7 +269,7 @@ def measure_areas(
         trials: A table of `start`, `stop`, and optionally `onset` and variables, such as `cut_trials` returns.
         areas: A table of areas, or each trial's list of them.
         screen: Needed for areas that are not in the gaze's own unit.
-        window_s: The window.
+        window_s: From when to when after the onset to measure. By default it is up to the trial's stop.
 
     Returns:
         A row for each trial and `area`, with the trial's index and the area's `role`. `dwell_s` is the time of the
@@ -291,11 +291,13 @@ def looks_over_time(
     bin_s: float = 0.05,
     screen: Screen | None = None,
 ) -> pd.DataFrame:
-    """Sum the looks at each role over trials, in bins of `bin_s`. The other arguments are those of `measure_areas`.
+    """Sum the looks at each role over trials, in bins of `bin_s` seconds.
+
+    `gaze`, `trials`, `areas` and `screen` are as for `measure_areas`.
 
     Returns:
-        A row for each `condition`, `role` and `time_s`, which is a bin's centre after the onset. It has the columns
-        that `pool_bins` describes.
+        A row for each `condition`, `role` and `time_s`, which is a bin's centre after the onset. Its other columns
+        are those of `looks.csv`.
     """
     bins = _looks(gaze, trials, areas, screen, None).bins(bin_s)
     conditions = trials.reindex(columns=["condition"])["condition"].astype(object).fillna("").to_numpy()

@@ -25,8 +25,8 @@ def measure_pursuit(gaze: pd.DataFrame, ramps: pd.DataFrame) -> pd.DataFrame:
             and 90 up. If it has `click`, the time at which the participant was ready, no earlier gaze is used.
 
     Returns:
-        `ramps`, with the gaze's `direction_deg`, the `MEASURES` and `data_loss`. Onsets count from `start`. `onset_s`
-        is the eye's first movement, while `change_point_onset_s` and `duration_s` follow Saxena et al. 2023.
+        `ramps`, with the gaze's `direction_deg`, its `error_deg` and `data_loss`. `onset_s` is the eye's first
+        movement, while `change_point_onset_s` and `duration_s` follow Saxena et al. 2023. Onsets count from `start`.
     """
     first_s = np.fmax(ramps["start"] - BEFORE_S, ramps.get("click", math.nan))
     spans = ramps.assign(start=first_s, stop=ramps["stop"] + AFTER_S)

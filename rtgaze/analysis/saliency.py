@@ -15,7 +15,7 @@ SIGMA_DEG = 1.0  # the fovea, as in Judd et al. 2009
 
 
 def heatmap(fixations: np.ndarray, image: Box, shape: tuple[int, ...]) -> np.ndarray:
-    """Return the density of the fixations that lie on the image, as an array whose `shape` is (rows, columns)."""
+    """Return the density of the (n, 2) `fixations` in the `image`'s box, in degrees, with `shape` (rows, columns)."""
     rows, columns = _pixels(fixations, image, shape)
     sigma_x, sigma_y = SIGMA_DEG / image.size * shape[::-1]
     # A sum of separable bells, which is far quicker than blurring a million pixels.
@@ -26,13 +26,13 @@ def compare_maps(fixations: np.ndarray, image: Box, reference: np.ndarray) -> di
     """Score how well fixations match a reference map.
 
     Args:
-        fixations: (n, 2) degrees.
+        fixations: Their places, as an (n, 2) array of degrees.
         image: Where the picture was, in degrees.
         reference: Grey levels that cover the picture.
 
     Returns:
-        `auc`, as the function of that name gives it; `cc`, Pearson's r of the heatmap and the reference; and `sim`,
-        their overlap as distributions.
+        Three scores. `auc` is Judd's area under the curve, `cc` is Pearson's r of the heatmap and the reference, and
+        `sim` is their overlap as distributions.
     """
     ours = heatmap(fixations, image, reference.shape)
     if not (np.ptp(ours) and np.ptp(reference)):

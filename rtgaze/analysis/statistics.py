@@ -50,9 +50,9 @@ def window_means(
     """Average the share of looks in a window: within each trial, then over trials, then over participants.
 
     Args:
-        bins: The table. Its trials are told apart by `trial_id` or `trial`.
+        bins: The table of bins. Its trials are told apart by `trial_id` or `trial`.
         by: The columns that make the groups. With `time_s` among them, the result is a time course.
-        window_s: The window.
+        window_s: The first and the last second of the time to use.
 
     Returns:
         A row for each group, with the `mean`, its 95% interval over participants from `ci_low` to `ci_high` (Student's
@@ -90,12 +90,12 @@ def cluster_test(
     A small p says that the curves differ. It does not say that the effect begins or ends at the cluster's edges.
 
     Args:
-        bins: The table.
+        bins: The table of bins.
         compare: The column whose levels are compared. With `role`, shares are per area.
         levels: The two levels. A positive t means that the first has more looks. By default they are the column's only
             two, in sorted order.
         role: The role whose looks are compared, if the table has several.
-        window_s: The window.
+        window_s: The first and the last second of the time to use.
         threshold: The t beyond which a bin joins a cluster. By default that is a two-sided p of 0.05.
         permutations: How many to draw. If fewer exist, all are used.
         seed: The same seed gives the same result.
@@ -153,7 +153,9 @@ def first_difference(
 
     That is the start of the first run of bins in which t tests give p under 0.05 on the same side. It comes later than
     a gradual effect begins, and later still with fewer data. Ask for it only where `cluster_test` finds a difference,
-    since such a run also arises by chance. The arguments that are not listed here are those of `cluster_test`.
+    since such a run also arises by chance.
+
+    `bins`, `compare`, `levels`, `role`, `window_s` and `seed` are as for `cluster_test`.
 
     Args:
         min_duration_s: How long the run must last.

@@ -45,7 +45,7 @@ def classify_zones(medians: pd.DataFrame, frame: Box) -> pd.DataFrame:
 
 
 def score_zones(classified: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Score what `classify_zones` returns, for each `grid` and each group of the columns `by`.
+    """Score the `classified` rows of `classify_zones`, for each `grid` and each group of the columns `by`.
 
     Returns:
         `accuracy` and `precision`, from 0 to 1. Precision is the share of the looks at a zone that were meant for it,
@@ -60,7 +60,7 @@ def score_zones(classified: pd.DataFrame, by: list[str]) -> pd.DataFrame:
 
 
 def confusion_matrix(classified: pd.DataFrame, grid: str) -> pd.DataFrame:
-    """Count the rows of `classify_zones` for one grid, with a row for each zone shown and a column for each seen."""
+    """Count the `classified` patterns of one `grid`, with a row for each zone shown and a column for each seen."""
     rows = classified[classified["grid"] == grid].dropna(subset="seen")
     zones = range(1, np.prod(GRIDS[grid]) + 1)
     counts = pd.crosstab(rows["shown"], rows["seen"].astype(int))

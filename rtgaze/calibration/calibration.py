@@ -40,7 +40,9 @@ PICTURES = 300
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The map from one person's observations to one screen, for one camera size and one set of networks.
+    """What turns one person's observations into gaze on one screen.
+
+    It holds only for its own person, screen, frame size and networks. The last three are checked.
 
     Attributes:
         screen: The display.
@@ -89,9 +91,9 @@ class Calibration:
 
         Args:
             observations: What `Estimator.observe` returned for each frame, in the order taken.
-            targets_px: (n, 2) the place that was shown in each frame.
+            targets_px: The place that was shown in each frame, as an (n, 2) array of pixels.
             screen: The display that showed them.
-            groups: (n,) labels for the frames that cross-validation leaves out together. By default, a target's.
+            groups: Labels for the frames that cross-validation leaves out together. By default these are a target's.
             mapping: How gaze is mapped to the screen.
             few_shot_head: For a network such as FAZE, the last layers to adapt. The polynomial then follows them.
 
@@ -124,7 +126,7 @@ class Calibration:
         return cls(screen, model, image_size, name, records=records, targets_px=targets, regions=regions, **fitted)
 
     def predict(self, observations: Sequence[Observation | None]) -> np.ndarray:
-        """Return the raw gaze (n, 2) in screen pixels. It is never clipped to the screen.
+        """Return the raw gaze for n `observations`, as an (n, 2) array of pixels. It is never clipped to the screen.
 
         It is NaN without a face, with a covered eye, or if neither eye can be read.
 
@@ -141,7 +143,7 @@ class Calibration:
         return gaze_px
 
     def expected_error_deg(self, observations: Sequence[Observation | None]) -> np.ndarray:
-        """Return (n,) how far the gaze that `predict` gives for each observation is expected to be from the truth.
+        """Return how far the gaze that `predict` gives for each of the `observations` is expected to be off.
 
         It is a mean error in degrees, and NaN where there is no gaze. Without the screen's geometry, the degrees are
         those of a typical desk.
@@ -166,7 +168,7 @@ class Calibration:
 
     @property
     def error_deg(self) -> float | None:
-        """The same as an angle, or None without the screen's geometry."""
+        """That error in degrees, or None without the screen's geometry."""
         if not self.screen.has_geometry:
             return None
         return float(self._by_group(self.screen.angle_deg(self.held_out[:, 3:], self.held_out[:, 1:3])).mean())
@@ -242,12 +244,12 @@ class Calibration:
         return replace(refitted, regions=self.regions or refitted.regions)
 
     def save(self, path: Path | str) -> None:
-        """Write a NumPy archive of plain arrays and JSON. It holds small pictures of the eyes."""
+        """Write the calibration to `path`, as a NumPy archive. It holds small pictures of the eyes."""
         file.save(Path(path), {name: getattr(self, name) for name in self.__dataclass_fields__})
 
     @classmethod
     def load(cls, path: Path | str) -> Calibration:
-        """Read what `save` wrote, in this or an earlier format. Raises `RtgazeError` for any other file."""
+        """Read what `save` wrote to `path`, in this or an earlier format. Any other file raises `RtgazeError`."""
         file_format, fields = file.load(Path(path))
         loaded = cls(**fields, path=Path(path).absolute())
         if file_format == 1 and loaded.model == model_id():  # its figures stand, but the mapping has changed since

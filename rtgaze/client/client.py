@@ -95,14 +95,15 @@ def _named(name: str | None, entries: list[Entry]) -> list[Entry]:
 
 
 class Client:
-    """Made by `rtgaze.connect()` or `rtgaze.start()`. If the tracker stops, the client waits for its return.
+    """Your experiment's connection to a running tracker. You get one from `rtgaze.start()` or `rtgaze.connect()`.
 
-    A call that the tracker refuses, or that needs a tracker while there is none, raises `RtgazeError`.
+    `latest`, `samples`, `events`, `mark` and `cross` never wait, so you may call them at every refresh. The other calls
+    wait for the tracker's answer. They raise `RtgazeError` if the tracker refuses, or has stopped.
 
     Attributes:
-        name: What `rtgaze.connect()` calls this tracker.
-        source_id: That of its LSL stream.
-        link: Single steps, for procedures of your own: see `rtgaze.procedures.link.Link`.
+        name: The name by which `rtgaze.connect()` finds this tracker.
+        source_id: The identifier of the tracker's LSL stream.
+        link: The single steps of a calibration, for procedures of your own. `Link` describes them.
     """
 
     def __init__(
@@ -140,7 +141,7 @@ class Client:
 
     @property
     def problem(self) -> str | None:
-        """Why the tracker is away, or its camera delivers no frames; otherwise None."""
+        """A sentence that says why the tracker is away or its camera delivers no frames, or None if all is well."""
         return self._stopped or self._connection.gap
 
     @property
@@ -149,22 +150,27 @@ class Client:
         return not self._connection.ended.is_set()
 
     def latest(self) -> Sample | None:
-        """Return the newest sample, or None if the tracker is away or has sent none for `STALE_S`. Never blocks."""
+        """Return the newest `Sample`, or None if the tracker is away or has no frame from the last half second."""
         if (newest := self._newest) is None or self._connection.ended.is_set():
             return None
         sample = unpack(newest)
         return sample if local_clock() - sample.time <= STALE_S else None
 
     def samples(self) -> list[Sample]:
-        """Return every sample since the last call, or since connecting. Never blocks."""
+        """Return every `Sample` since the last call or since connecting, up to the newest 432,000."""
         return [unpack(self._unread.popleft()) for _ in range(len(self._unread))]
 
     def events(self) -> list[Event]:
-        """Return each start and end of a fixation, saccade or blink since the last call, four frames late."""
+        """Return an `Event` for each start and each end of a fixation, saccade or blink since the last call."""
         return [self._events.popleft() for _ in range(len(self._events))]
 
     def mark(self, text: str, time: float | None = None) -> None:
-        """Send a marker to LSL and the recording, stamped now unless a `time` is given. Never blocks."""
+        """Send a marker to LSL and to the recording.
+
+        Args:
+            text: What happened, as in `trial 1 condition=related`.
+            time: When it happened, on LSL's clock. By default that is now, so call this right after the flip.
+        """
         marker = (str(text).encode(errors="replace").decode(), local_clock() if time is None else float(time))
         if not math.isfinite(marker[1]):
             raise RtgazeError(f"The marker's time is {time}. Give seconds on LSL's clock, or none.")
@@ -176,11 +182,11 @@ class Client:
                 self._connection.send("mark", *marker)
 
     def cross(self, x: float, y: float, duration_s: float, time: float | None = None) -> None:
-        """Say that a fixation cross has appeared, so that the tracker can keep its calibration true. Never blocks.
+        """Say that a fixation cross has appeared, so that the tracker can keep its calibration true.
 
         Args:
-            x: Its place in screen pixels, from the left.
-            y: And from the top.
+            x: The cross's place in pixels from the left.
+            y: Its place in pixels from the top.
             duration_s: How long the participant is asked to look at it.
             time: When it appeared. By default that is now, so call this right after the flip.
         """
@@ -188,11 +194,11 @@ class Client:
         self.mark(text, time)
 
     def status(self) -> Status:
-        """Return the rate, the latency, and whether there is a face, a calibration and a recording."""
+        """Return a `Status`, which says how the tracker is doing."""
         return STATUS.validate_python(self._ask("status"))
 
     def set_screen(self, screen: Screen) -> None:
-        """Tell the tracker which display the targets and the gaze refer to."""
+        """Tell the tracker which `screen` the targets and the gaze refer to, if it was started without one."""
         self._ask("set_screen", screen)
         self._screen = screen
 
@@ -209,11 +215,11 @@ class Client:
             draw: `draw(x, y)` shows one target, and returns once it is on the screen.
             points: The targets for a still head, in pixels. By default there are 16, in random order.
             duration_s: How long each target stays.
-            draw_guide: If it is given, more targets follow while the head turns and leans, which keeps gaze accurate
-                when it moves later. `draw_guide(x, y, guide)` shows one with its `Guide`, at every refresh.
+            draw_guide: If it is given, 22 more targets follow while the head turns and leans, which keeps gaze
+                accurate when it moves later. `draw_guide(x, y, guide)` shows one with its `Guide`, at every refresh.
 
         Returns:
-            The outcome. If it is refused, nothing has changed.
+            A `Check` with the outcome. If it is refused, nothing has changed.
         """
         grid: list[Point] = list(product(calibration.GRID, calibration.GRID))
         guided = (draw_guide, calibration.HEAD_STEPS) if draw_guide else None
@@ -226,9 +232,16 @@ class Client:
         duration_s: float = checks.TARGET_S,
         draw_guide: DrawGuide | None = None,
     ) -> Check:
-        """Return accuracy, precision and data loss at targets that are never fitted.
+        """Measure accuracy, precision and data loss at targets that are never fitted.
 
-        The arguments are those of `calibrate`. With `draw_guide`, four more targets score a turned head.
+        Args:
+            draw: `draw(x, y)` shows one target, and returns once it is on the screen.
+            points: The targets, in pixels. By default there are 10, in random order.
+            duration_s: How long each target stays.
+            draw_guide: It is as for `calibrate`. If it is given, four more targets measure a turned head.
+
+        Returns:
+            A `Check` with the outcome.
         """
         guided = (draw_guide, [checks.MOVED_STEP]) if draw_guide else None
         return self._block("validation", draw, points, checks.PLACES, duration_s, guided=guided)
@@ -236,7 +249,17 @@ class Client:
     def check_drift(
         self, draw: Draw, point: Point | None = None, correct: bool = False, duration_s: float = checks.DRIFT_S
     ) -> Check:
-        """Return the error at one target, by default in the middle. With `correct`, it is taken off later gaze."""
+        """Measure the error at one target.
+
+        Args:
+            draw: `draw(x, y)` shows the target, and returns once it is on the screen.
+            point: The target, in pixels. By default it is the middle of the screen.
+            correct: Whether to take the measured offset off later gaze.
+            duration_s: How long the target stays.
+
+        Returns:
+            A `Check` with the outcome.
+        """
         return self._block("drift", draw, None if point is None else [point], [(0.5, 0.5)], duration_s, correct)
 
     def chin_rest(self, draw: Callable[[Guidance], object], timeout_s: float = PATIENCE_S) -> bool:
@@ -244,11 +267,11 @@ class Client:
 
         Args:
             draw: `draw(guidance)` shows `guidance.advice`, and returns once it is on the screen. It is called again and
-                again while the head is away. `rtgaze.procedures.chin_rest.Guidance` has what a picture needs too.
-            timeout_s: When to give up.
+                again while the head is away. The `Guidance` also has what you need to draw a picture.
+            timeout_s: After how many seconds to give up.
 
         Returns:
-            Whether the head is within its range. That is so without a calibration, and not while the tracker is away.
+            Whether the head is within its range. It is True without a calibration, and False while the tracker is away.
         """
         with self._unless_away():
             for guidance in guide_head(self.link, TEXTS, timeout_s):
@@ -264,11 +287,15 @@ class Client:
         return None
 
     def checks(self) -> list[Check]:
-        """Return the outcome of each calibration, validation and drift check since the tracker started."""
+        """Return a `Check` for each calibration, validation, drift check and cross since the tracker started."""
         return [Check.model_validate(check) for check in self._ask("checks")]
 
     def forget(self) -> None:
-        """Begin the next participant, without the last one's calibrations, face and distance from `set_screen`."""
+        """Begin the next participant.
+
+        The tracker forgets the last one's calibrations, their face, and the distance that `set_screen` gave. In a
+        recording, each calibration still holds for its own participant's frames.
+        """
         self._ask("forget")
         self._screen = self._screen and self.status().screen
 
@@ -282,14 +309,14 @@ class Client:
         markers: Sequence[str] = (),
         wait_for_markers: bool = False,
     ) -> None:
-        """Record to a new folder, until `stop_recording` or this client's end.
+        """Record to a new folder, until you call `stop_recording` or this client ends.
 
         Args:
-            folder: It must be empty or not exist yet.
+            folder: Where to record. It must be empty, or not exist yet.
             video: Whether to keep the face video, which `rtgaze.process` needs.
-            participant: A label for the manifest. Like `session` and `task`, it is never sent over LSL.
-            session: Likewise.
-            task: Likewise.
+            participant: The participant's label. No label is sent over LSL.
+            session: The session's label.
+            task: The task's label.
             markers: The names of other LSL streams to store.
             wait_for_markers: Whether those streams may start later. Otherwise a missing one is an error.
         """
@@ -305,7 +332,7 @@ class Client:
         self._folders, self._plan = [path], plan
 
     def stop_recording(self) -> None:
-        """End the recording, and return once its folder is complete."""
+        """End the recording. This waits out the camera's measured delay, and returns once the folder is complete."""
         self._ask("stop_recording")
         self._folders = []
 

@@ -47,26 +47,47 @@ class Notice(NamedTuple):
 
 
 class Status(NamedTuple):
-    """How a running tracker is doing."""
+    """How a running tracker is doing.
+
+    Attributes:
+        samples: How many samples it has sent.
+        dropped: How many frames it has skipped because it fell behind.
+        rate_hz: The present number of samples a second.
+        latency_ms: The time from a frame's time stamp until its sample is sent.
+        delay_ms: The camera's delay, which is subtracted from every time. It is None if it was not measured.
+        face: Whether a face is being followed.
+        stranger: Whether a face is in view that is not the participant's.
+        calibrated: Whether a calibration is in force.
+        screen: The `Screen`, or None if it is not known.
+        recording: The folder that is being recorded into, or None.
+        camera: It is `ok`, `slow`, or `gap` while the camera delivers no frames.
+        gaps: How many such gaps there have been.
+        others_seen: Whether another face has been in view.
+        awaited_markers: The names of the marker streams that the recording still waits for.
+        other_faces: How many faces are in view now, beside the one that is followed.
+        identity_doubt: The newest sample's doubt about whose face it shows.
+        frozen: Whether the picture of the face has stopped changing.
+        recalibrate: While the expected error is too high, this says why and what to do. Otherwise it is None.
+    """
 
     samples: int
     dropped: int
     rate_hz: float
-    latency_ms: float  # from capture to the outlet, without the camera's delay
-    delay_ms: float | None  # subtracted from every time; None if it was not measured
+    latency_ms: float
+    delay_ms: float | None
     face: bool
-    stranger: bool  # a face is in view, but not the participant's
+    stranger: bool
     calibrated: bool
     screen: Screen | None
     recording: Path | None
     camera: CameraState
-    gaps: int  # in the camera's frames, so far
-    others_seen: bool  # another face has been in view
-    awaited_markers: tuple[str, ...]  # the marker streams that the recording still waits for
-    other_faces: int = 0  # in view now, beside the one that is followed
-    identity_doubt: int = 0  # as in the newest sample
-    frozen: bool = False  # the picture of the face has stopped changing
-    recalibrate: str | None = None  # while the expected error is too high, sentences that say why and what to do
+    gaps: int
+    others_seen: bool
+    awaited_markers: tuple[str, ...]
+    other_faces: int = 0
+    identity_doubt: int = 0
+    frozen: bool = False
+    recalibrate: str | None = None
 
 
 class RemoteState(NamedTuple):

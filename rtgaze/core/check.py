@@ -10,7 +10,13 @@ REUSED = 0  # the block number of a calibration that was made before the run or 
 
 
 class TargetResult(BaseModel, frozen=True):
-    """A target, and the median raw gaze while it was shown. That is None if the eyes were never seen."""
+    """The result at one target of a check.
+
+    Attributes:
+        target_px: Where the target was.
+        gaze_px: The median raw gaze while it was shown, or None if the eyes were never seen.
+        error_deg: The angle between the two.
+    """
 
     target_px: tuple[float, float]
     gaze_px: tuple[float, float] | None = None
@@ -18,13 +24,13 @@ class TargetResult(BaseModel, frozen=True):
 
 
 class Check(BaseModel, frozen=True):
-    """What became of one block of targets. Degrees are None where the screen's geometry is unknown.
+    """The outcome of a calibration, validation, drift check or cross. Degrees are None on a screen of unknown size.
 
     Attributes:
         block: The block's number. Blocks count from 1, and 0 is a calibration that was made earlier.
-        kind: What the targets were for.
-        status: `accepted`; `refused`, if the result could not be used; `cancelled`, if the block was given up
-            before its end; or `replaced`, if a calibration was taken back so as to be done again.
+        kind: It is `calibration`, `validation`, `drift` or `cross`.
+        status: It is `accepted` if all went well, and `refused` if the result could not be used. A block that was given
+            up before its end is `cancelled`, and a calibration that was taken back is `replaced`.
         participant: Whose block it was. The count starts at 1, and rises with each `forget()`.
         refused: The reason for a refusal, after which nothing has changed.
         calibration: For a check, the block of the calibration that it scored.
@@ -35,11 +41,11 @@ class Check(BaseModel, frozen=True):
         error_deg: The same as an angle.
         raw_rms_deg: The root mean square step of raw gaze from one sample to the next.
         rms_deg: The same for filtered gaze.
-        raw_std_deg: The scatter of raw gaze about its mean.
+        raw_std_deg: The standard deviation of raw gaze about its mean.
         std_deg: The same for filtered gaze.
         data_loss: The share of the time without gaze, from 0 to 1.
         pursuit_lag_s: How far the eyes trailed a moving target.
-        targets: The result at each target of a check.
+        targets: A `TargetResult` for each target of a check.
         moved_error_px: The error at a validation's targets for a moved head, which none of the figures above include.
             It is None if there were none, or the head did not move.
         moved_error_deg: The same as an angle.

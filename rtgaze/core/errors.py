@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 
 class RtgazeError(Exception):
-    """Something that the user can put right. The message is one line: the cause, then the remedy."""
+    """The error for something that you can put right. Its message is one line, with the cause and the remedy."""
 
 
 def require_choice(argument: str, value: object, choices: Any) -> None:

@@ -59,25 +59,49 @@ class EyeRegion(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """Per-eye arrays hold the person's right eye first. Vectors are in the camera's frame."""
+    """What the networks saw of one face in one frame. It needs no calibration.
+
+    An array with a row for each eye holds the person's right eye first. Vectors are in the camera's frame: x points
+    right in the unmirrored image, y down, and z away from the camera.
+
+    Attributes:
+        time: When the frame was taken, in seconds.
+        model: The identifier of the networks and their weights.
+        image_size: The frame's width and height in pixels.
+        head_cm: The point between the eyes, of shape (3,). It assumes an average face and lens, so z can be off by a
+            quarter.
+        head_rotation: A (3, 3) matrix whose columns are the head's axes.
+        gaze: Each eye's direction, of shape (2, 3).
+        uncertainty_deg: Each eye's expected error across and down, of shape (2, 2).
+        closure: For each eye, a number from 0 for open, wherever it looks, to 1 for shut.
+        aperture: For each eye, the gap between the lids divided by the eye's width. It also narrows on looking down.
+        ear: For each eye, the eye aspect ratio, which is a similar ratio from the face mesh.
+        features: For each eye, numbers from the eye network that the calibration learns from.
+        pixels: For each eye, numbers from its picture that the calibration learns from.
+        eye_crops: A small, levelled BGR picture of each eye, of shape (2, height, width, 3), or None.
+        eye_region: A picture of both eyes. A calibration keeps some, so that later networks can read them.
+        identity: Whose face this is. Its `doubt()` gives the samples' `identity_doubt`.
+        picture: Whether the frame is new, repeated or frozen.
+        framing: How the camera's view has changed since the first frame.
+    """
 
     time: float
-    model: str  # names the networks and their weights
-    image_size: tuple[int, int]  # width, height
-    head_cm: np.ndarray  # (3,) the point between the eyes, for an average face and lens
-    head_rotation: np.ndarray  # (3, 3); its columns are the head's axes
-    gaze: np.ndarray  # (2, 3) each eye's direction
-    uncertainty_deg: np.ndarray  # (2, 2) each eye's expected error, across and down
-    closure: np.ndarray  # (2,) 0 open, 1 shut
-    aperture: np.ndarray  # (2,) gap between the lids over the eye's width; it narrows on looking down too
-    ear: np.ndarray  # (2,) eye aspect ratio
-    features: np.ndarray  # (2, n) from the eye network, for the calibration to learn from
-    pixels: np.ndarray  # (2, m) likewise, from the crops themselves
-    eye_crops: np.ndarray | None = None  # (2, height, width, 3) BGR; never stored
-    eye_region: EyeRegion | None = None  # a calibration keeps some, so that later networks can read them
+    model: str
+    image_size: tuple[int, int]
+    head_cm: np.ndarray
+    head_rotation: np.ndarray
+    gaze: np.ndarray
+    uncertainty_deg: np.ndarray
+    closure: np.ndarray
+    aperture: np.ndarray
+    ear: np.ndarray
+    features: np.ndarray
+    pixels: np.ndarray
+    eye_crops: np.ndarray | None = None
+    eye_region: EyeRegion | None = None
     identity: Identity = PICKED
     picture: Picture = Picture.NEW
-    framing: Framing = UNMOVED  # since the video's first frame
+    framing: Framing = UNMOVED
 
     def reframed(self, undo: Framing) -> "Observation":
         """Return the head and the gaze as the camera would have seen them in the picture to which `undo` leads."""
@@ -92,7 +116,7 @@ class Observation:
 
     @property
     def head_deg(self) -> tuple[float, float, float]:
-        """Yaw (to the person's right), pitch (up) and roll (towards their right shoulder)."""
+        """The head's yaw (to the person's right), pitch (up) and roll (towards their right shoulder)."""
         across, down = self.head_rotation[1, :2].tolist()
         return *yaw_pitch_deg(-self.head_rotation[:, 2]), math.degrees(math.atan2(-across, down))
 
@@ -103,7 +127,7 @@ class Observation:
 
     @property
     def gaze_deg(self) -> tuple[float, float]:
-        """Uncalibrated yaw and pitch of both eyes together, from the camera's axis."""
+        """The uncalibrated yaw and pitch of both eyes, from the camera's axis. Each person adds some degrees."""
         return yaw_pitch_deg(self.uncertainty_deg.sum(axis=1) ** -2 @ self.gaze)
 
 

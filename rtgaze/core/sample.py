@@ -18,7 +18,10 @@ class Channel(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One frame's result. Screen gaze is NaN before calibration, and whenever no open eyes can be read."""
+    """The result for one frame. Its fields are the columns of `samples.csv`.
+
+    Screen gaze is NaN before the calibration, and whenever no open eyes can be read.
+    """
 
     time: Annotated[float, Channel("CaptureTime", "seconds")]
     frame: Annotated[int, Channel("FrameNumber", "integer")]
@@ -57,7 +60,10 @@ CHANNELS: dict[str, Channel] = {
 
 
 class Event(NamedTuple):
-    """Live, each comes twice: at its start, without a duration, and at its end. Places are raw gaze in pixels."""
+    """A fixation, a saccade or a blink. Its fields are the columns of `events.csv`.
+
+    A running tracker sends each event twice: at its start, without a duration, and at its end.
+    """
 
     kind: str  # fixation, saccade or blink
     onset: float
@@ -72,4 +78,5 @@ class Event(NamedTuple):
 
     @property
     def ended(self) -> bool:
+        """Whether this is the event's end, and so has a duration."""
         return not isnan(self.duration)

@@ -22,16 +22,17 @@ DISTANCE_CM = (15, 500)
 
 @dataclass(frozen=True)
 class Screen:
-    """A display. Without its size in cm and the viewing distance there are no degrees.
+    """The participant's screen. Degrees need its size in cm and the viewing distance.
 
-    Conversions take and return arrays of shape (..., 2). They raise `RtgazeError` if they need a size that is unknown.
+    The conversions take and return points as arrays of shape (..., 2), with y pointing down. They raise `RtgazeError`
+    if they need a size that is unknown.
 
     Attributes:
         width_px: The width in pixels.
         height_px: The height in pixels.
         width_cm: The width of the picture, without the bezel.
-        height_cm: Its height.
-        distance_cm: From the eyes to the screen's centre.
+        height_cm: The height of the picture.
+        distance_cm: The distance from the eyes to the screen's centre.
     """
 
     width_px: int
@@ -87,23 +88,23 @@ class Screen:
         return Screen(self.width_px, self.height_px, width_cm, height_cm, self.distance_cm or 60.0)
 
     def to_cm(self, points_px: ArrayLike) -> np.ndarray:
-        """Convert pixels from the top left to centimetres from the centre."""
+        """Convert `points_px`, in pixels from the top left, to centimetres from the centre."""
         return (np.asarray(points_px, float) - self.centre_px) * self.cm_per_px
 
     def from_cm(self, points_cm: ArrayLike) -> np.ndarray:
-        """Convert centimetres from the centre to pixels from the top left."""
+        """Convert `points_cm`, in centimetres from the centre, to pixels from the top left."""
         return np.asarray(points_cm, float) / self.cm_per_px + self.centre_px
 
     def to_deg(self, points_px: ArrayLike) -> np.ndarray:
-        """Convert pixels from the top left to horizontal and vertical angles from the centre."""
+        """Convert `points_px`, in pixels from the top left, to horizontal and vertical angles from the centre."""
         return np.degrees(np.arctan(self.to_cm(points_px) / self._distance_cm()))
 
     def from_deg(self, points_deg: ArrayLike) -> np.ndarray:
-        """Convert horizontal and vertical angles from the centre to pixels from the top left."""
+        """Convert `points_deg`, in horizontal and vertical angles from the centre, to pixels from the top left."""
         return self.from_cm(np.tan(np.radians(np.asarray(points_deg, float))) * self._distance_cm())
 
     def angle_deg(self, a_px: ArrayLike, b_px: ArrayLike) -> np.ndarray:
-        """Return the angle at the eye between points that are given in pixels."""
+        """Return the true angle between the points `a_px` and `b_px`, for an eye in front of the screen's centre."""
         a, b = (np.insert(self.to_cm(p), 2, self._distance_cm(), axis=-1) for p in (a_px, b_px))
         return np.degrees(np.arctan2(np.linalg.norm(np.cross(a, b), axis=-1), (a * b).sum(axis=-1)))
 
@@ -122,7 +123,7 @@ class Screen:
 
 
 class Box(NamedTuple):
-    """A centre and a size, in any one unit, y down."""
+    """A rectangle with its centre at `x`, `y` and a `width` and `height`. They share any one unit, and y is down."""
 
     x: float
     y: float
@@ -158,7 +159,7 @@ def screen_from(
     Args:
         pixels: The width and height, as in "1920x1080".
         centimetres: The width and height of the picture, as in "53x30".
-        distance_cm: From the eyes to the screen's centre.
+        distance_cm: The distance from the eyes to the screen's centre.
         known: A display that supplies the sizes that are not given. Its distance is never taken.
 
     Returns:

@@ -107,9 +107,9 @@ def import_video(
         estimate_offset: Find that offset from the targets. It then includes the eyes' reaction time.
         mirrored: The video shows a mirror image.
         face: Whom to follow if there are several faces.
-        participant: A label that is stored in the recording.
-        session: Another such label.
-        task: Another such label.
+        participant: The participant's label.
+        session: The session's label.
+        task: The task's label.
         process: Also track the video, as `process` would.
         workers: How many videos are imported at a time; by default one for each core.
         progress: Is called with the share that is done, and an `Outcome` of what has happened since its last call.

@@ -72,7 +72,7 @@ class Recording:
 
 @dataclass(repr=False, eq=False)
 class Study:
-    """Several recordings. Each table stacks theirs, under the columns `recording`, `participant`, `session`, `model`.
+    """Several recordings. Its tables stack theirs, and add `recording`, `participant`, `session` and `model`.
 
     Attributes:
         recordings: The recordings that could be read.
@@ -89,22 +89,22 @@ class Study:
 
     @cached_property
     def events(self) -> pd.DataFrame:
-        """Their fixations, saccades and blinks."""
+        """All their fixations, saccades and blinks."""
         return self._stacked("events")
 
     @cached_property
     def markers(self) -> pd.DataFrame:
-        """Their markers."""
+        """All their markers."""
         return self._stacked("markers")
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """Their trials."""
+        """All their trials."""
         return self._stacked("trials")
 
     @cached_property
     def checks(self) -> pd.DataFrame:
-        """Their calibrations, validations and drift checks."""
+        """All their calibrations, validations and drift checks."""
         return self._stacked("checks")
 
     def _stacked(self, name: str) -> pd.DataFrame:

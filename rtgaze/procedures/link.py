@@ -57,22 +57,30 @@ class Link(Protocol):
         """Open a block of targets, and return its number."""
 
     def show(self, block: int, x: float, y: float, kind: str, time: float) -> None:
-        """A target appeared, in place of any that was up. `rtgaze.core.targets` lists the kinds."""
+        """Say that a target has appeared, in place of any that was up.
+
+        Args:
+            block: The number that `begin` returned.
+            x: The target's place in pixels from the left.
+            y: Its place in pixels from the top.
+            kind: Its kind, as in a table of targets.
+            time: The time of the flip that showed it.
+        """
 
     def hide(self, block: int, time: float, keep: bool = True) -> None:
-        """The target is gone. `keep=False` leaves it out, as after a wrong answer."""
+        """Say that the `block`'s target went at `time`. If `keep` is false it is not used, as after a wrong answer."""
 
     def finish(self, block: int, correct: bool = False) -> None:
-        """Start to fit or score the block. With `correct`, a drift check also moves later gaze."""
+        """Start to fit or score the `block`. With `correct`, a drift check also moves later gaze."""
 
     def result(self, block: int) -> Check | None:
-        """Return the outcome of a finished block, or None until it is ready."""
+        """Return the `Check` of a finished `block`, or None until it is ready."""
 
     def cancel(self, block: int) -> None:
-        """Give up a block that was not finished."""
+        """Give up a `block` that was not finished."""
 
     def discard(self, block: int) -> None:
-        """Take back the newest calibration, once it is fitted. Any other block is an error."""
+        """Take back the newest calibration, once it is fitted. Any other `block` is an error."""
 
     def preview(self) -> Preview | None:
         """Return the newest picture, or None before the first frame."""

@@ -36,7 +36,13 @@ Progress = Callable[[Sequence[float], str], Iterable[float]]
 
 
 class Analysis(Results):
-    """What `analyze` returns. `tables` holds its DataFrames by name, and `notes` says what you should know of them."""
+    """The results of `analyze`. Print it to see the verdict on the data's quality.
+
+    Attributes:
+        tables: The DataFrames, by the names of their CSV files.
+        notes: What you should know before you use the results.
+        failures: The reason for each recording that could not be analysed, by its name.
+    """
 
     def __repr__(self) -> str:
         tables = ", ".join(f"{name} ({len(table)} rows)" for name, table in self.tables.items())
@@ -53,7 +59,7 @@ class Analysis(Results):
             return {figure.name: figure for figure in _figures(self, self._model(model))}
 
     def plot(self, model: str | None = None) -> Plot:
-        """Return the figure of the looks over time, with the conditions overlaid if there are several.
+        """Return the figure of the looks over time, with the conditions overlaid. `model` is as for `figures`.
 
         Raises:
             RtgazeError: The analysis has no looks over time.
@@ -64,7 +70,7 @@ class Analysis(Results):
             return list(time_courses(self, model))[-1]
 
     def methods(self, model: str | None = None) -> str:
-        """Return the methods paragraph. Square brackets hold what only you can know."""
+        """Return the methods paragraph, in which brackets hold what only you can know. `model` is as for `figures`."""
         return methods_paragraph(self, self._model(model))
 
     def save(
