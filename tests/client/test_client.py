@@ -215,7 +215,8 @@ def test_each_calibration_holds_for_the_frames_of_its_own_participant(camera, tm
     assert [[c.first_frame, c.last_frame] for c in result.checks[::2]] == own.loc[[1, 2]].to_numpy().tolist()
     gaze_x = recording.samples("processed/rtgaze/samples.csv")["raw_x"].groupby(frames["participant"])
     one, two, three = (x.tail(6).median() if x.count() else None for _, x in gaze_x)
-    assert (two - one, three) == (pytest.approx(180, abs=50), None)
+    # Under one calibration for both, the difference would be 0. Each of these short ones is up to 40 px off.
+    assert (two - one, three) == (pytest.approx(180, abs=90), None)
     assert "holds 2 people" in recording.remarks("out")[0]
 
 
