@@ -1,6 +1,7 @@
 """From observations to samples, in order of time: blinks, calibration, drift and the filter."""
 
 import math
+from collections.abc import Sequence
 from math import isfinite, nan
 from typing import NamedTuple
 
@@ -44,6 +45,12 @@ class GazeMap(NamedTuple):
     def steadied(self, observation: Observation | None) -> Observation | None:
         """Return the observation without the camera's zoom and roll since the calibration."""
         return observation and observation.reframed(self.camera_change(observation).undo)
+
+    def predict(self, observations: Sequence[Observation | None]) -> Sequence[np.ndarray | None]:
+        """Return each frame's `predicted_px` for `Sampler.sample`. A batch is several times faster than its frames."""
+        if self.calibration is None:
+            return [None] * len(observations)
+        return list(self.calibration.predict([self.steadied(observation) for observation in observations]))
 
     def offset_px(self, observation: Observation | None) -> tuple[float, float]:
         """Return all that is added to the calibration's gaze in one frame, given its `steadied` observation."""

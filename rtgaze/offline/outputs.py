@@ -8,7 +8,6 @@ from math import inf
 from operator import itemgetter
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from rtgaze.core.errors import RtgazeError
@@ -20,7 +19,8 @@ from rtgaze.events.detectors import ON_IMAGES, label_frames
 from rtgaze.events.labeller import GAP_S
 from rtgaze.events.spans import ended_events
 from rtgaze.gaze.sampler import GazeMap, Sampler
-from rtgaze.offline.store import Store, observe_batches
+from rtgaze.offline.observe import observe_recording
+from rtgaze.offline.store import Store
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import EVENTS, SAMPLES, VIDEO, FrameRow
 from rtgaze.recording.tables import TableWriter
@@ -105,9 +105,8 @@ def _samples(
     sampler = Sampler(signal)
     for gaze_map, frames in groupby(store.frames(), lambda frame: map_of(frame.row)):
         while batch := list(islice(frames, BATCH)):
-            places_px: Iterable[np.ndarray | None] = repeat(None)
-            if gaze_map.calibration and not store.replay:  # a batch may round otherwise than the live run did
-                places_px = gaze_map.calibration.predict([gaze_map.steadied(frame.observation) for frame in batch])
+            # A batch may round otherwise than the live run did.
+            places_px = repeat(None) if store.replay else gaze_map.predict([frame.observation for frame in batch])
             for frame, place_px in zip(batch, places_px, strict=False):
                 row, observation = frame.row, frame.observation
                 if frame.new_face:
@@ -153,7 +152,7 @@ def event_table(samples: pd.DataFrame, labels: Iterable[int], screen: Screen | N
 def _observations(recording: RecordingFolder, samples: pd.DataFrame) -> Iterable[Observation | None]:
     """None for a frame that the video lacks, if its sample has no face either or the run was killed."""
     recording.require_video()
-    observed = (seen for batch, _ in observe_batches(recording, (), False) for seen in batch)
+    observed = (seen for batch, _ in observe_recording(recording) for seen in batch)
     seen = next(observed, None)
     before_blink = samples["blink"][::-1].rolling(BEFORE_BLINK_FRAMES + 1, min_periods=1).max()[::-1] == 1
     for frame, face, readable in zip(

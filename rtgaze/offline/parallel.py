@@ -99,20 +99,36 @@ def run_all(
     Raises:
         RtgazeError: If `workers` is not a count, or the scheduler does not answer.
     """
-    if workers is not None and not (isinstance(workers, int) and workers > 0):
-        raise RtgazeError(f"`workers=` is {workers!r}. Give a whole number from 1, or leave it out to use every core.")
+    workers = min(core_count(workers), len(items), MAX_WORKERS)
     if scheduler is not None:
         return _on_cluster(job, items, scheduler)
-    if (workers := min(workers or loky.cpu_count(), len(items), MAX_WORKERS)) == 1:
+    if workers == 1:
         return ((item, _run(job, item)) for item in items)
     return _on_cores(job, items, workers)
 
 
-def _run(job: Callable[[Item], Result], item: Item) -> Result | RtgazeError:
+def core_count(workers: int | None = None) -> int:
+    """Return `workers`, or else the number of cores. Raises `RtgazeError` if it is not a count."""
+    if workers is not None and not (isinstance(workers, int) and workers > 0):
+        raise RtgazeError(f"`workers=` is {workers!r}. Give a whole number from 1, or leave it out to use every core.")
+    return workers or loky.cpu_count()
+
+
+@contextmanager
+def one_core_each() -> Iterator[None]:
+    """Keep each call of OpenCV and BLAS to one core, which also makes results the same wherever they are computed."""
     threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)  # a core for each job, which also makes results the same wherever they are computed
+    cv2.setNumThreads(1)
     try:
         with threadpool_limits(1):
+            yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _run(job: Callable[[Item], Result], item: Item) -> Result | RtgazeError:
+    try:
+        with one_core_each():
             return job(item)
     except RtgazeError as error:
         return error
@@ -122,8 +138,6 @@ def _run(job: Callable[[Item], Result], item: Item) -> Result | RtgazeError:
         failure = RtgazeError(f"{item} failed with {type(error).__name__}: {error}")
         failure.__cause__ = error
         return failure
-    finally:
-        cv2.setNumThreads(threads)
 
 
 def _on_cluster(

@@ -1,7 +1,7 @@
 """Run the networks and the calibration again on a recording's frames. The live files stay untouched."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -15,11 +15,12 @@ from rtgaze.core.files import UNFINISHED, checksums, draft_of
 from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, Mapping, Settings
 from rtgaze.core.targets import BLOCK_KINDS
 from rtgaze.events import detectors, network
+from rtgaze.offline.observe import BATCH, observe_recording
 from rtgaze.offline.outputs import write_outputs
-from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
+from rtgaze.offline.parallel import Outcome, Progress, core_count, gather, run_all
 from rtgaze.offline.recalibrate import recalibrate, with_regions
 from rtgaze.offline.results import CALIBRATION, PROVENANCE, Processing, calibration_inputs, digest, read_processing
-from rtgaze.offline.store import BATCH, Store, is_stored, observe_batches, writing_store
+from rtgaze.offline.store import Store, is_stored, writing_store
 from rtgaze.recording import layout
 from rtgaze.recording.folder import Paths, RecordingFolder, find_recordings
 from rtgaze.vision.model import Model, load_model
@@ -37,6 +38,7 @@ class Request:
     events: Detector = "network"
     device: Device = "auto"
     force: bool = False
+    threads: bool = False  # it has a core to spare
 
 
 class ModelResults(NamedTuple):
@@ -85,7 +87,8 @@ def process(
         mapping: How gaze is mapped to the screen. By default it is as recorded.
         events: The detector of fixations, saccades and blinks.
         device: Where the model runs.
-        workers: How many recordings are processed at a time; by default one for each core.
+        workers: How many recordings are processed at a time; by default one for each core. Fewer recordings than
+            that use several cores each.
         scheduler: The address of a Dask scheduler that does the work instead.
         force: Also redo results that are up to date.
         progress: Is called with the share that is done, and an `Outcome` of what has happened since its last call.
@@ -110,7 +113,9 @@ def process(
     # A cluster's workers start in another folder.
     models = tuple(str(Path(name).absolute()) if name.casefold().endswith(".onnx") else name for name in names)
     folders = [folder.absolute() if scheduler else folder for folder in find_recordings(paths)]
-    job = partial(_process_folder, request=Request(models, replay, blocks, blinks, mapping, events, device, force))
+    threads = scheduler is None and core_count(workers) > len(folders)
+    request = Request(models, replay, blocks, blinks, mapping, events, device, force, threads)
+    job = partial(_process_folder, request=request)
     if scheduler is None:
         for name in models or [OWN]:  # so that a wrong model or device is reported once, and before any work
             load_model(name, device, BATCH)
@@ -183,7 +188,10 @@ def process_recording(
                 for j in unseen
             ]
             models = [job.model for job in unseen]
-            for own_views, each in observe_batches(recording, models, request.replay, on_frame) if unseen else ():
+            batches = observe_recording(recording, models, request.replay, request.threads)
+            for own_views, each in stores.enter_context(closing(batches)) if unseen else ():
+                for _ in own_views:
+                    on_frame()
                 for writer, observations in zip(writers, each, strict=True):
                     writer.write(own_views, observations)
             if not all(writer.frames for writer in writers):

@@ -14,7 +14,8 @@ from rtgaze.core.check import REUSED, Check
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.observation import Observation
 from rtgaze.core.settings import Mapping
-from rtgaze.offline.store import Store, observe_batches
+from rtgaze.offline.observe import observe_recording
+from rtgaze.offline.store import Store
 from rtgaze.recording import layout
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.vision.model import Model
@@ -90,7 +91,7 @@ def observe_in_video(calibration: Calibration) -> list[Observation | None]:
     wanted_s, parents = set(times_s), calibration.path.parents if calibration.path else ()
     last_s = max(times_s)
     for folder in [parent for parent in list(parents)[1:3] if (parent / layout.VIDEO).exists()][:1]:
-        with closing(observe_batches(RecordingFolder(folder), (), False)) as batches:
+        with closing(observe_recording(RecordingFolder(folder))) as batches:
             frames = takewhile(lambda f: f.row.time <= last_s, (f for batch, _ in batches for f in batch))
             seen_at = {frame.row.time: frame.observation for frame in frames if frame.row.time in wanted_s}
     if len(seen_at) < len(wanted_s) / 2:

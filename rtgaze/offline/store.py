@@ -1,11 +1,11 @@
-"""The networks' pass over a recording, kept on disk so that a new calibration needs no second pass."""
+"""What the networks saw in a recording, kept on disk so that a new calibration needs no second pass."""
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import compress, islice
+from itertools import compress
 from math import inf, isnan
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -13,23 +13,18 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from rtgaze.calibration import eye_regions
-from rtgaze.capture.decode import ImageMaker
 from rtgaze.core.files import checksums, read_archive
 from rtgaze.core.framing import UNMOVED, Framing
 from rtgaze.core.observation import Identity, Observation, Picture, from_record, to_records
-from rtgaze.core.settings import OWN, BlinkSignal, Detector
+from rtgaze.core.settings import BlinkSignal, Detector
 from rtgaze.core.targets import Target
 from rtgaze.events.detectors import ON_IMAGES
 from rtgaze.events.labeller import FIX_BLINK, GAP_S, UNSEEN, Labeller
 from rtgaze.gaze.sampler import GazeMap, Sampler, is_left_out
+from rtgaze.offline.observe import Observed
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import FrameRow
-from rtgaze.vision.background import BackgroundWatcher
-from rtgaze.vision.estimator import observe_face
-from rtgaze.vision.follow import FaceFollower
-from rtgaze.vision.model import Model
 
-BATCH = 16  # frames. Besides serving a GPU, it keeps each network in the processor's cache for a while.
 RECORDS, INDEX = "observations.bin", "observations.npz"
 INDEXED = {
     "key",
@@ -50,16 +45,6 @@ FACE, NEW_FACE, BLINK, NO_GAZE, LEFT_OUT, WRONG_FACE, WAS_FROZEN, WAS_BLINK = (1
 LIDS_FALL_S = 0.05  # before a blink is flagged, and the gaze that is read follows them
 
 
-class Observed(NamedTuple):
-    """One frame, and what a model saw in it."""
-
-    row: FrameRow
-    observation: Observation | None
-    new_face: bool  # a face was picked afresh since the frame before
-    void_after_s: float = inf  # see `Face`
-    others_seen: bool = False  # so far
-
-
 class Stored(NamedTuple):
     """One frame as the store has it."""
 
@@ -71,44 +56,6 @@ class Stored(NamedTuple):
     no_gaze: bool  # its eyes cannot be read
     left_out: bool  # it gives no sample
     repeats: int  # as in its sample
-
-
-def observe_batches(
-    recording: RecordingFolder, models: Sequence[Model], replay: bool, on_frame: Callable[[], None] = lambda: None
-) -> Generator[tuple[list[Observed], list[list[Observation | None]]], None, None]:
-    """Run the networks over a recording's video. All models share its decoding and its face mesh.
-
-    Args:
-        recording: The recording, which must have a video.
-        models: The models to run.
-        replay: Give each stage exactly the frames that it saw in the live run, instead of all.
-        on_frame: Is called for each frame that is decoded.
-
-    Yields:
-        For each batch of frames, what rtgaze's own networks saw, and a list of each model's observations.
-    """
-    follower, to_image = FaceFollower(recording.manifest.settings.face), ImageMaker(recording.manifest.camera)
-    eyes = next((model.eyes for model in models if model.name == OWN), None)
-    pictures, new_face, background = recording.pictures(), False, BackgroundWatcher()
-    while batch := list(islice(pictures, BATCH)):
-        followed = []
-        for row, picture in batch:
-            on_frame()
-            if row.new_face:
-                follower.reset(row.pick_near)
-                new_face = True
-            if row.followed or not replay:
-                face = follower.follow(image := to_image(picture), row.time)
-                face = background.see(image, face, row.time)
-                if row.used or not replay:
-                    followed.append((row, new_face, image, face))
-                    new_face = False
-        seen = [(image, face, observe_face(image, face, row.time, eyes)) for row, _, image, face in followed]
-        own_views = [
-            Observed(row, own, afresh, face.void_after_s if face else inf, follower.others_seen)
-            for (row, afresh, _, face), (*_, own) in zip(followed, seen, strict=True)
-        ]
-        yield own_views, [model.read(seen) for model in models]
 
 
 class StoreWriter:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rtgaze.calibration.calibration import Calibration
-from rtgaze.capture.decode import ImageMaker
+from rtgaze.capture.decode import BLACK
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import require_choice
 from rtgaze.core.sample import Sample
@@ -16,10 +16,10 @@ from rtgaze.core.settings import OWN, BlinkSignal, Detector, Device, FaceChoice,
 from rtgaze.events.detectors import ON_IMAGES
 from rtgaze.events.labeller import Labeller
 from rtgaze.gaze.sampler import GazeMap, Sampler, is_left_out
+from rtgaze.offline.observe import BATCH, observe_video
 from rtgaze.offline.outputs import Doubts, event_table, label_samples
-from rtgaze.vision.background import BackgroundWatcher
-from rtgaze.vision.estimator import observe_face
-from rtgaze.vision.follow import FaceFollower
+from rtgaze.offline.parallel import core_count, one_core_each
+from rtgaze.recording.layout import FrameRow
 from rtgaze.vision.model import load_model
 
 
@@ -58,28 +58,24 @@ def track(
     require_choice("blinks", blinks, BlinkSignal)
     require_choice("device", device, Device)
     calibration = Calibration.load(calibration) if isinstance(calibration, str | Path) else calibration
-    networks, follower, gaze_map = (
-        load_model(str(model), device),
-        FaceFollower(face),
-        GazeMap(calibration and calibration.current),
-    )
+    networks, gaze_map = load_model(str(model), device, BATCH), GazeMap(calibration and calibration.current)
     sampler = Sampler(networks.settled(Settings(face, blinks)).blinks)
     # A detector that reads images labels them on the way, as they would not all fit in memory.
     labeller = Labeller(ON_IMAGES[detector]) if events and detector in ON_IMAGES else None
-    rows, labels, doubts = [], [], Doubts()
+    rows, labels, doubts, others_seen = [], [], Doubts(), False
     with closing(VideoFile(Path(video), paced=False)) as source:
-        to_image, background = ImageMaker(source.info), BackgroundWatcher()
-        for frame in source.frames():
-            image = to_image(frame.picture)
-            found = None if frame.blank else follower.follow(image, frame.time)
-            found = background.see(image, found, frame.time)
-            own = observe_face(image, found, frame.time, networks.eyes)
-            (observation,) = networks.read([(image, found, own)])
-            rows.append(sample := sampler.sample(frame.number, frame.time, observation, gaze_map))
-            doubts.see(sample, observation)
-            if labeller and not is_left_out(sample):
-                labels += labeller.push(own if sampler.eyes_seen else None, bool(sample.blink))
-    for note in (*source.faults, *doubts.notes(follower.others_seen)):
+        pictures = ((FrameRow(f.number, f.time, f.pts_ms), BLACK if f.blank else f.picture) for f in source.frames())
+        batches = observe_video(pictures, source.info, face, [networks], threads=core_count() > 1)
+        with one_core_each(), closing(batches):
+            for own_views, (observations,) in batches:
+                places_px = gaze_map.predict(observations)
+                for own, observation, place_px in zip(own_views, observations, places_px, strict=True):
+                    rows.append(sample := sampler.sample(own.row.frame, own.row.time, observation, gaze_map, place_px))
+                    doubts.see(sample, observation)
+                    others_seen = own.others_seen
+                    if labeller and not is_left_out(sample):
+                        labels += labeller.push(own.observation if sampler.eyes_seen else None, bool(sample.blink))
+    for note in (*source.faults, *doubts.notes(others_seen)):
         warnings.warn(f"{video}: {note}", stacklevel=2)
     samples, screen = pd.DataFrame(rows, columns=Sample._fields), calibration.screen if calibration else None
     if not events:

@@ -11,6 +11,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.offline import process as offline
 from rtgaze.offline.parallel import run_all
+from rtgaze.offline.results import read_processing
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 
@@ -47,6 +48,15 @@ def test_only_what_has_changed_is_computed_again(recording):
         if networks:
             (folder / "events.csv").unlink()
         assert run() == (networks, False, fewer)
+
+
+def test_one_recording_on_two_cores_gives_the_same_files_as_on_one(recording):
+    def checksums(workers):
+        offline.process(recording.folder, workers=workers, force=True)
+        made = read_processing(offline.output_folder(recording)).checksums
+        return made["samples.csv"], made["events.csv"]
+
+    assert checksums(2) == checksums(1)
 
 
 def test_a_worker_that_dies_fails_only_its_own_item():
