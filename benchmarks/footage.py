@@ -48,9 +48,17 @@ def real_clips(size_px: Size) -> Films:
     return (images_of(path, size_px) for path in sorted((DATA / "blinks").glob("*.mp4"))[::7])
 
 
+def free_head(size_px: Size) -> Films:
+    """The seven sittings of `gaze-free`, whose head has moved between any two frames."""
+    sittings = sorted(filter(Path.is_dir, (DATA / "gaze-free").iterdir()))
+    return ([fitted(cv2.imread(str(path)), size_px) for path in sorted(folder.glob("*.jpg"))] for folder in sittings)
+
+
 USUAL = "640x480"
 FOOTAGE = {
     USUAL: Footage((640, 480), 30, real_clips),
+    "1280x720": Footage((1280, 720), 30, real_clips),
+    "gaze-free": Footage((640, 480), 4, free_head),
     "320x240": Footage((320, 240), 30, real_clips),
     "1920x1080": Footage((1920, 1080), 30, real_clips),
     "15 Hz": Footage((640, 480), 15, lambda size: (images[::2] for images in real_clips(size))),

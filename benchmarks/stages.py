@@ -12,13 +12,11 @@ import pandas as pd
 
 from benchmarks.footage import real_clips
 from rtgaze.capture.decode import ImageMaker
-from rtgaze.vision.estimator import observe_face
-from rtgaze.vision.follow import FaceFollower
 from rtgaze.vision.mesh import detect_faces
 from tools.score.contenders import Rtgaze
 from tools.score.protocols import observe_stills, read_labels
 
-SIZES_PX = ((320, 240), (640, 480), (1920, 1080))
+SIZES_PX = ((320, 240), (640, 480), (1280, 720), (1920, 1080))
 
 
 def time_stages(size_px: tuple[int, int]) -> pd.Series:
@@ -31,16 +29,16 @@ def time_stages(size_px: tuple[int, int]) -> pd.Series:
         spent_ms[stage].append(1000 * (time.perf_counter() - started_s))
         return result
 
-    tracker, labels = Rtgaze(stills=True), read_labels().head(16)
+    tracker, labels = Rtgaze(stills=False), read_labels().head(16)
     tracker.fit(observe_stills(tracker, labels, size_px), labels[["x", "y"]].to_numpy(float), (1536, 864))
     decoder, to_image = av.CodecContext.create("mjpeg", "r"), ImageMaker()
     for number, images in enumerate(real_clips(size_px)):
-        follower = FaceFollower()
+        tracker.forget()
         for frame, source in enumerate(images):
             time_s, packet = 100 * number + frame / 30, av.Packet(cv2.imencode(".jpg", source)[1].tobytes())
             image = timed("decode JPEG", lambda packet: to_image(decoder.decode(packet)[0]), packet)
-            face = timed("follow the face", follower.follow, image, time_s)
-            observation = timed("eyes and head", observe_face, image, face, time_s)
+            face = timed("follow the face", tracker.follow, image, time_s)
+            observation = timed("eyes and head", tracker.read, image, face, time_s)
             sample = timed("blinks, calibration, filter", tracker.sample, observation, time_s)
             timed("events", tracker.events, sample, observation)
             if frame % 5 == 0:

@@ -20,7 +20,7 @@ SCREEN_OPTIONS = ["--screen", "1920x1080", "--screen-cm", "53x30", "--distance-c
 RTGAZE = [sys.executable, "-m", "rtgaze"]
 EYETRAX = """
 import sys, cv2, numpy
-from benchmarks.contenders import EyeTrax
+from tools.score.contenders import EyeTrax
 tracker, video, seen, frame = EyeTrax(stills=False), cv2.VideoCapture(sys.argv[1]), [], 0
 while (image := video.read()[1]) is not None:
     observation, frame = tracker.observe(image, frame / 30), frame + 1
@@ -54,6 +54,8 @@ def speed(scratch: Path) -> None:
     ours_s, _ = cost([*RTGAZE, "process", first])
     theirs_s, _ = cost([peer_env.PYTHON, "-c", EYETRAX, first.with_suffix(".mp4")])
     print(f"Frames a second: {frames / ours_s:.0f}, EyeTrax {frames / theirs_s:.0f}: {theirs_s / ours_s:.2f} times.")
+    two_cores_s, _ = cost([*RTGAZE, "process", first, "--force"], cores=2)
+    print(f"One recording on two cores: {ours_s / two_cores_s:.2f} times as fast as on one.")
     again_s, _ = cost([*RTGAZE, "process", first, "--mapping", "polynomial"])
     print(f"Another mapping took {again_s / ours_s:.2f} of that time.")
     shutil.copytree(first, first.with_name("2"))

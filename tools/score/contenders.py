@@ -9,20 +9,31 @@ import numpy as np
 
 
 class Rtgaze:
+    """Video goes through all that the live tracker does to a frame. Stills skip what only a video can show."""
+
     mapping: Any = "geometric"
 
     def __init__(self, stills: bool) -> None:
-        import rtgaze
-        from rtgaze.gaze.sampler import Sampler
+        from rtgaze.gaze.sampler import Sampler, is_left_out
         from rtgaze.live.events import LiveEvents
+        from rtgaze.vision.background import BackgroundWatcher
+        from rtgaze.vision.estimator import observe_face
+        from rtgaze.vision.follow import FaceFollower
 
-        self._estimator, self._sampler, self._events = rtgaze.Estimator(), Sampler(), LiveEvents(lambda event: None)
+        cv2.setNumThreads(1)
+        self._follower, self._background, self.read = FaceFollower(stills=stills), BackgroundWatcher(), observe_face
+        self._stills, self._sampler, self._events = stills, Sampler(), LiveEvents(lambda event: None)
+        self._is_left_out = is_left_out
 
     def forget(self) -> None:
-        self._estimator.reset()
+        self._follower.reset()
+
+    def follow(self, image: np.ndarray, time_s: float) -> Any:
+        face = self._follower.follow(image, time_s)
+        return face if self._stills else self._background.see(image, face, time_s)
 
     def observe(self, image: np.ndarray, time_s: float) -> Any:
-        return self._estimator.observe(image, time_s)
+        return self.read(image, self.follow(image, time_s), time_s)
 
     def fit(
         self,
@@ -50,7 +61,8 @@ class Rtgaze:
         return self._sampler.sample(0, time_s, observation, self._map)
 
     def events(self, sample: Any, observation: Any) -> None:
-        self._events.see(sample, observation, self._calibration.screen, None)
+        if not self._is_left_out(sample):
+            self._events.see(sample, observation, self._calibration.screen, None)
 
 
 class EyeTrax:
