@@ -15,7 +15,7 @@ import numpy as np
 
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.calibration.selection import Block
-from rtgaze.core.observation import Observation
+from rtgaze.core.observation import Observation, head_turn_deg
 
 MAX_DRIFT_DEG = 5.0  # beyond this the person looked elsewhere, or an offset will not mend it
 
@@ -63,7 +63,7 @@ class Correction:
 
 def head_pose(rotation: np.ndarray, head_cm: np.ndarray) -> np.ndarray:
     """Return (..., 6): roughly the head's yaw, pitch and roll in degrees, and its place in centimetres."""
-    return np.concatenate([np.degrees(rotation[..., (0, 1, 1), (2, 2, 0)]), head_cm], axis=-1)
+    return np.concatenate([head_turn_deg(rotation), head_cm], axis=-1)
 
 
 class Crosses:

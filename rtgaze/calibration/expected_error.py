@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rtgaze.core.observation import Observation
+from rtgaze.core.observation import Observation, head_turn_deg
 from rtgaze.vision.eyes import sharpness
 
 MISSING_FROM_DEG = 15.0  # a sample whose expected error is larger has no gaze on the screen
@@ -114,5 +114,5 @@ def uncertainty_deg2(uncertainty_deg: np.ndarray) -> float:
 
 
 def _pose(head_cm: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-    (x, y, z), ((_, _, yaw), (roll, _, pitch), _) = head_cm.tolist(), rotation.tolist()
-    return POSE_WEIGHTS * [*map(math.degrees, (yaw, pitch, roll, x / z, y / z)), 100 * math.log(z)]
+    x, y, z = head_cm.tolist()
+    return POSE_WEIGHTS * [*head_turn_deg(rotation), math.degrees(x / z), math.degrees(y / z), 100 * math.log(z)]

@@ -169,6 +169,11 @@ def view_rotation(point: np.ndarray) -> np.ndarray:
     return (IDENTITY - between[..., :, None] * (between / between[..., 2:])[..., None, :]) * (1, 1, -1)
 
 
+def head_turn_deg(rotation: np.ndarray) -> np.ndarray:
+    """Return (..., 3) numbers that are linear in the head's `rotation`, and near its yaw, pitch and roll in size."""
+    return np.degrees(rotation[..., (0, 1, 1), (2, 2, 0)])
+
+
 def yaw_pitch_deg(direction: np.ndarray) -> tuple[float, float]:
     """Yaw is positive to the person's right, and pitch upwards."""
     x, y, z = direction.tolist()

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from rtgaze.events.labeller import FIXATION, SACCADE, UNSEEN
 from rtgaze.gaze.quality import known
@@ -41,8 +40,8 @@ def cluster_fixations(time_s: np.ndarray, points: np.ndarray, radius: float) -> 
         near = np.linalg.norm(points[lag:] - points[:-lag], axis=1) <= radius * (1 + 1e-9)
         links.append(np.flatnonzero(soon & near) + np.array([[0], [lag]]))
     earlier, later = np.hstack(links)
-    graph = coo_array((np.ones(len(earlier), bool), (earlier, later)), shape=(len(time_s),) * 2)
-    labels = connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_array((np.ones(len(earlier), bool), (earlier, later)), shape=(len(time_s),) * 2)
+    labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
     members = np.flatnonzero(np.bincount(labels)[labels] > 1)
     _, firsts, clusters = np.unique(labels[members], return_index=True, return_inverse=True)

@@ -64,7 +64,7 @@ class Model:
         if self._other and self._other.file.view == "blink":
             return replace(settings, blinks="probability")
         if settings.blinks == "probability":
-            raise RtgazeError(f"--blinks probability needs a blink network, and {self.name} is none. Leave it out.")
+            raise RtgazeError(f'`blinks="probability"` needs a blink network, and {self.name} is none. Leave it out.')
         return replace(settings, mapping="polynomial") if self._other else settings
 
     def read(self, frames: Sequence[tuple[np.ndarray, Face | None, Observation | None]]) -> list[Observation | None]:

@@ -81,12 +81,12 @@ def device_of(session: Session) -> Device:
 
 def _on_cuda(network: bytes) -> Session:
     if CUDA not in onnxruntime.get_available_providers():
-        raise RtgazeError("CUDA needs onnxruntime-gpu in place of onnxruntime. Install it, or use --device cpu.")
+        raise RtgazeError('CUDA needs onnxruntime-gpu in place of onnxruntime. Install it, or use `device="cpu"`.')
     # Where CUDA fails to start, ONNX Runtime prints a notice and goes on without it.
     with redirect_stdout(io.StringIO()):
         onnxruntime.preload_dlls()
         session = open_session(network, CUDA)
     if device_of(session) != "cuda":
-        raise RtgazeError("CUDA could not be started. Check the GPU, its driver and cuDNN, or use --device cpu.")
+        raise RtgazeError('CUDA could not be started. Check the GPU, its driver and cuDNN, or use `device="cpu"`.')
     session.disable_fallback()
     return session
