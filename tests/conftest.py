@@ -29,6 +29,19 @@ SLOW_FIXTURES = {
     *("camera", "clip", "corners", "disk", "found", "hosts", "lab", "long_video"),
     *("opengl", "recorded", "saved", "short_clip", "watch"),
 }
+# What is under these runs a tracker or a browser by the clock, or needs the package index.
+REALTIME = {
+    "cli",
+    "client",
+    "display",
+    "examples",
+    "live",
+    "online",
+    "psychopy",
+    "web",
+    "test_manual.py",
+    "test_wheel.py",
+}
 
 settings.register_profile("seeded", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -77,10 +90,12 @@ def pytest_ignore_collect(collection_path, config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Mark the slow tests, and keep either the training tests or the others."""
+    """Mark the slow and the real-time tests, and keep either the training tests or the others."""
     for item in items:
         if SLOW_FIXTURES.intersection(item.fixturenames):
             item.add_marker("slow")
+        if item.path.relative_to(Path(__file__).parent).parts[0] in REALTIME:
+            item.add_marker("realtime")
     training = config.getoption("training")
     unwanted = {item for item in items if item.get_closest_marker("training") and not training}
     if training:
@@ -100,7 +115,7 @@ def pytest_sessionfinish(session):
     result = yield
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("CI") and reporter.stats.get("skipped"):
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        session.exitstatus = pytest.ExitCode.USAGE_ERROR
     return result
 
 
