@@ -270,7 +270,14 @@ SHORT = {name: task.short_trials for name, task in TASKS.items()}
 INSTRUCTIONS = {f"battery_{name}": task.instruction for name, task in TASKS.items()}
 
 
-def battery(link: Link, stage: Stage, plan: Plan, beep: Beep | None, quick: bool = False) -> Procedure[None]:
+def battery(
+    link: Link,
+    stage: Stage,
+    plan: Plan,
+    beep: Beep | None,
+    quick: bool = False,
+    check: Callable[[], Procedure[None]] | None = None,
+) -> Procedure[None]:
     """Yield the scenes of the battery, which follow the first calibration.
 
     Args:
@@ -280,6 +287,7 @@ def battery(link: Link, stage: Stage, plan: Plan, beep: Beep | None, quick: bool
             validation.
         beep: Sounds a beep. Only the blink task needs it.
         quick: Use the short calibration and validation.
+        check: Ends each block in their place, as in a browser, where nothing is tracked yet.
 
     Raises:
         RtgazeError: The screen is too small for the stimuli, or its geometry is not known.
@@ -307,5 +315,8 @@ def battery(link: Link, stage: Stage, plan: Plan, beep: Beep | None, quick: bool
                 if index and TASKS[task].rests:
                     yield from instruct(stage, "battery_rest")
                 yield from trial(task, number)
-        yield from recalibrate(link, stage, quick) if plan.blocks > 1 else validate(link, stage, quick)
+        if check:
+            yield from check()
+        else:
+            yield from recalibrate(link, stage, quick) if plan.blocks > 1 else validate(link, stage, quick)
     yield from hold(Scene(stage.background, (stage.text(stage.texts["battery_end"], 0.5),), "battery end"), THANKS_S)
