@@ -49,6 +49,7 @@ class Area:
         since: The event from which its times count. If that is empty, they count from the trial's start.
         path: If it moves, its boxes at rising times. It moves evenly from one to the next.
         as_given: Its place in the table's own unit, which is the same on every screen.
+        folder: Where its picture is.
     """
 
     name: str
@@ -62,6 +63,7 @@ class Area:
     since: str = ""
     path: tuple[tuple[float, Box], ...] = ()
     as_given: tuple[Any, ...] = field(default=(), compare=False)
+    folder: Path = field(default=Path(), compare=False)
 
     def shown(self, time_s: np.ndarray) -> np.ndarray:
         """Return whether the area is on the screen at each of its own times."""
@@ -106,6 +108,10 @@ class Area:
             r"\{(.+?)\}", lambda key: trial.values.get(key[1].casefold(), key[0]), self.picture
         )
 
+    def picture_file(self, trial: Trial) -> Path:
+        """Return the path of the area's picture in a trial."""
+        return self.folder / self.picture_in(trial)
+
     def picture_box(self, width_px: int, height_px: int, box: Box) -> Box:
         """Return where a picture of that size lies. It keeps its shape in an area, and fills a `picture` row's box."""
         return box if self.shape == "picture" else box.fitted(width_px, height_px)
@@ -148,13 +154,16 @@ class AreaTable:
                     "the units height, norm or deg, or give each screen its own rows in a column named `screen`."
                 )
 
-    def for_trials(self, trials: Sequence[Trial], screen: Screen | None, pictures: bool = False) -> list[list[Area]]:
+    def for_trials(
+        self, trials: Sequence[Trial], screen: Screen | None, pictures: bool = False, of_page: Sequence[list[Area]] = ()
+    ) -> list[list[Area]]:
         """Place each trial's areas, and give them the roles that the table or the trial's markers name.
 
         Args:
             trials: The trials.
             screen: The areas come in its pixels. Without one, they stay in the unit in which they are given.
             pictures: Also return the rows that are only pictures.
+            of_page: Each trial's areas from an online study's page. They are added, unless a row has their name.
 
         Raises:
             RtgazeError: A row cannot be meant as it stands.
@@ -163,15 +172,17 @@ class AreaTable:
         # Participants differ in their distance, which only degrees depend on.
         display = screen if self._in_degrees or screen is None else screen.without_distance()
         longest_s = max((trial.stop - trial.start for trial in trials if trial.stop > trial.start), default=math.inf)
-        for trial in trials:
+        for trial, added in zip(trials, of_page or [[]] * len(trials), strict=True):
             values = trial.values
             found = (rows.get(tuple(comparable(values.get(k, "")) for k in keys), ()) for keys, rows in index.items())
             numbers = tuple(sorted(number for own in found for number in own))
-            marked = {name: role for role in reversed(ROLES) for name in _named(trial, role)}
-            if (key := (numbers, display, frozenset(marked.items()))) not in self._placed:
+            if (key := (numbers, display, frozenset(_marked_roles(trial).items()), *added)) not in self._placed:
                 if key[:2] not in self._placed:
-                    self._placed[key[:2]] = _areas([self.rows[n] for n in numbers], display, trial, longest_s)
-                self._placed[key] = _with_roles(self._placed[key[:2]], marked, trial, self.name)
+                    own = _areas([self.rows[n] for n in numbers], display, trial, longest_s)
+                    self._placed[key[:2]] = [replace(area, folder=self.folder) for area in own]
+                names = {area.name.casefold() for area in self._placed[key[:2]]}
+                own = self._placed[key[:2]] + [area for area in added if area.name.casefold() not in names]
+                self._placed[key] = with_roles(own, trial, self.name)
             placed.append([area for area in self._placed[key] if pictures or area.shape != "picture"])
         return placed
 
@@ -207,8 +218,19 @@ def _named(trial: Trial, role: str) -> set[str]:
     return names - {"", "none"}
 
 
-def _with_roles(areas: list[Area], marked: dict[str, str], trial: Trial, table: str) -> list[Area]:
-    """An area without a role is `other` or, if none has one, stands for itself."""
+def _marked_roles(trial: Trial) -> dict[str, str]:
+    return {name: role for role in reversed(ROLES) for name in _named(trial, role)}
+
+
+def with_roles(areas: list[Area], trial: Trial, table: str = "The areas") -> list[Area]:
+    """Return the areas with the roles that the trial's markers give them.
+
+    An area without a role is `other` or, if none has one, stands for itself.
+
+    Raises:
+        RtgazeError: If the markers contradict the roles from the `table` of that name.
+    """
+    marked = _marked_roles(trial)
     roles = {area.name.casefold(): area.role for area in areas if area.role}
     for name, role in marked.items():
         rivals = [area for area in areas if area.role == role and area.name.casefold() not in marked]

@@ -16,11 +16,12 @@ import pandas as pd
 
 from rtgaze.analysis import pursuit
 from rtgaze.analysis.blinks import measure_blinks
-from rtgaze.analysis.choices import EXCLUSION_COLUMNS, Choices, kept
+from rtgaze.analysis.choices import EXCLUSION_COLUMNS, Choices, kept, with_exclusions
 from rtgaze.analysis.comparison import paired_tests, repeated_anova, task_z_scores
 from rtgaze.analysis.fixation import measure_fixation
 from rtgaze.analysis.free_viewing import measure_viewing
 from rtgaze.analysis.groups import nested_mean, summarize, winsorized_mean
+from rtgaze.analysis.online import judge_interruptions
 from rtgaze.analysis.pursuit import measure_pursuit
 from rtgaze.analysis.saliency import auc
 from rtgaze.analysis.source import Source, with_degrees
@@ -55,6 +56,11 @@ class Run(NamedTuple):
     choices: Choices
     tables: Tables
 
+    def judge(self, stimuli: pd.DataFrame) -> pd.DataFrame:
+        """Return a table that has `start`, `stop` and `data_loss`, with the `EXCLUSION_COLUMNS` added."""
+        pairs = zip(judge_interruptions(self.source.markers, stimuli), stimuli["data_loss"], strict=True)
+        return with_exclusions(stimuli, [interrupted or self.choices.judge_loss(loss) for interrupted, loss in pairs])
+
 
 class Score(NamedTuple):
     """How the report shows a score, beside the webcams of Saxena et al. 2023 and the trackers of Ehinger et al. 2019.
@@ -75,7 +81,7 @@ class Task(NamedTuple):
 
     Attributes:
         table: The name of its table with a row for each stimulus. That has `trial`, `start`, `stop` and the columns
-            that `Choices.judge_trials` adds.
+            that `Run.judge` adds.
         measure: Returns that table, and any others, for one recording. They are empty if the task was not reached.
         score: Given the whole study's tables, returns its scores as columns, indexed by participant and model.
         scores: How the report shows each of those columns.
@@ -186,7 +192,7 @@ def _measure_fixation(run: Run) -> Tables:
     targets = presentations(run.log, "fixation", "item", "x", "y").rename(columns={"item": "target"})
     raw, filtered = (measure_fixation(source.gaze(filtered), targets, source.screen) for filtered in (False, True))
     table = with_degrees(raw, source).join(filtered[list(FILTERED)].add_prefix("filtered_"))
-    return {"fixation": run.choices.judge_trials(table)}
+    return {"fixation": run.judge(table)}
 
 
 def _score_fixation(tables: Tables) -> pd.DataFrame:
@@ -197,7 +203,7 @@ def _score_fixation(tables: Tables) -> pd.DataFrame:
 
 
 def _measure_zones(run: Run) -> Tables:
-    medians = run.choices.judge_trials(measure_zones(run.source.gaze(), presentations(run.log, "zones", "x", "y")))
+    medians = run.judge(measure_zones(run.source.gaze(), presentations(run.log, "zones", "x", "y")))
     return {"zones": classify_zones(medians, frame_px(run.source.screen))}
 
 
@@ -223,7 +229,7 @@ def _measure_viewing(run: Run) -> Tables:
         else auc(paths[paths.index == view.Index][["x", "y"]].to_numpy(), picture_box(view), reference)
         for view in views.itertuples()
     ]
-    views = run.choices.judge_trials(views.assign(auc=aucs, radius_deg=radius_deg))
+    views = run.judge(views.assign(auc=aucs, radius_deg=radius_deg))
     paths = paths.rename(columns={"x": "x_deg", "y": "y_deg"})
     return {"viewing": views, "scanpaths": _under(views[["trial", "image", *EXCLUSION_COLUMNS]], paths)}
 
@@ -235,7 +241,7 @@ def _score_viewing(tables: Tables) -> pd.DataFrame:
 def _measure_pursuit(run: Run) -> Tables:
     ramps = presentations(run.log, "pursuit", "item", "before").rename(columns={"item": "angle", "before": "click"})
     gaze = run.source.gaze_in(run.source.screen.to_deg(run.source.raw_px))
-    return {"pursuit": run.choices.judge_trials(measure_pursuit(gaze, ramps))}
+    return {"pursuit": run.judge(measure_pursuit(gaze, ramps))}
 
 
 def _score_pursuit(tables: Tables) -> pd.DataFrame:
@@ -249,7 +255,7 @@ def _measure_blinks(run: Run) -> Tables:
     for signal in SIGNALS:
         lids = source.samples[TIMING].assign(openness=openness(source.samples, signal))
         counts, found = measure_blinks(lids, presentations(log, "blinks").assign(signal=signal), beeps_s)
-        trials.append(run.choices.judge_trials(counts))
+        trials.append(run.judge(counts))
         blinks.append(_under(trials[-1][["trial", "signal", *EXCLUSION_COLUMNS]], found))
     return {"blink_trials": pd.concat(trials, ignore_index=True), "cued_blinks": pd.concat(blinks, ignore_index=True)}
 

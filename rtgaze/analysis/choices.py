@@ -27,6 +27,8 @@ Code = Literal[
     # of a trial, or of a recording whose trials all have it
     "recording", "by_hand", "filter", "no_areas", "unknown_area", "no_onset", "no_end", "no_time", "error", "data_loss",
     "someone_else", "failed_check", "expected_error",
+    # of a trial in an online study
+    "hidden", "left_full_screen", "zoomed", "resized", "camera_lost", "upload_lost",
 ]  # fmt: skip
 OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 FILTER = re.compile(r"\s*([^\s<>=!]+)\s*(<=|>=|!=|==|=|<|>)\s*([^<>=]*?)\s*")
@@ -57,6 +59,7 @@ class Choices(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, valid
     """The options of an analysis. `rtgaze.analyze` explains each."""
 
     areas: Any = None
+    page_areas: bool | None = None
     pictures: Path | None = None
     onset: str | None = None
     window_ms: tuple[float, float] | None = None
@@ -137,10 +140,6 @@ class Choices(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, valid
             return Exclusion("data_loss", f"{data_loss:.0%} of the samples missing, over {self.max_missing:.0%}")
         return Exclusion()
 
-    def judge_trials(self, trials: pd.DataFrame) -> pd.DataFrame:
-        """Return a table that has `data_loss`, with the `EXCLUSION_COLUMNS` added."""
-        return with_exclusions(trials, [self.judge_loss(loss) for loss in trials["data_loss"]])
-
 
 def with_exclusions(table: pd.DataFrame, exclusions: list[Exclusion]) -> pd.DataFrame:
     """Return the table with one exclusion for each row in its `EXCLUSION_COLUMNS`."""
@@ -163,6 +162,7 @@ def read_choices(settings: Path | str | None, given: Mapping[str, Any]) -> Choic
     stored = {} if settings is None else _read_settings(Path(settings))
     if given.get("areas") is not None:  # the pictures lie beside the table that names them
         stored.pop("pictures", None)
+        stored.pop("page_areas", None)
     try:
         return Choices(**stored | {name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

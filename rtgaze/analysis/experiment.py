@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from rtgaze.analysis.accuracy import judge_spans
-from rtgaze.analysis.areas import ROLES, Area, AreaTable, ordered_roles, unplaced_roles
+from rtgaze.analysis.areas import ROLES, Area, AreaTable, ordered_roles, unplaced_roles, with_roles
 from rtgaze.analysis.balance import imbalances, quality_of
 from rtgaze.analysis.choices import (
     EXCLUSION_COLUMNS,
@@ -30,6 +30,7 @@ from rtgaze.analysis.choices import (
     with_exclusions,
 )
 from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
+from rtgaze.analysis.online import add_responses, judge_interruptions, page_areas
 from rtgaze.analysis.reviewed import Reviewed
 from rtgaze.analysis.source import Source, shows_someone_else
 from rtgaze.analysis.statistics import ALPHA, cluster_test, first_difference, window_means
@@ -60,6 +61,8 @@ class Experiment:
     Attributes:
         choices: The options.
         areas: The user's table of areas, if there is one, with those that were drawn in a review.
+        page_areas: Whether the areas that an online study's page took from its elements are used.
+        has_areas: Whether the study has areas of either kind.
         by_hand: The user's list of exclusions, with those of a review.
         displays: What each trial showed, by its recording and number.
         events: How many trials of each recording had each event.
@@ -72,6 +75,8 @@ class Experiment:
         reviewed = reviewed or Reviewed()
         areas = [table for table in (choices.areas, *reviewed.areas) if table is not None]
         self.areas = AreaTable(areas[0], choices.pictures, areas[1:]) if areas else None
+        self.page_areas = choices.areas is None if choices.page_areas is None else choices.page_areas
+        self.has_areas = self.areas is not None
         self.by_hand = HandExclusions(choices.exclude, reviewed.exclusions)
         self.displays: dict[tuple[str, int], Display] = {}
         self.events: dict[str, Counter[str]] = {}
@@ -85,6 +90,7 @@ class Experiment:
         """Return the content of a settings file in `folder` that repeats the analysis. It holds the user's tables."""
         stored = self.choices.model_dump(exclude={*TABLES, "pictures"}) | {"review": False}  # its rows are held too
         if self.areas:
+            stored["page_areas"] = self.page_areas
             stored["areas"] = [plain_cells(row) for row in self.areas.rows]
             if any(row.cells.get("picture") for row in self.areas.rows):
                 pictures, folder = self.areas.folder.resolve(), folder.resolve()
@@ -103,9 +109,17 @@ class Experiment:
         for trial in trials:
             trial.labels = labels
             trial.variables = {k: v for k, v in others.items() if k not in labels} | trial.variables
+        add_responses(source.recording, trials)
         if trials and self._behaviour:
             self._behaviour.join(trials, note)
         return trials
+
+    def placed_areas(self, source: Source, trials: list[Trial]) -> list[list[Area]]:
+        """Return each trial's areas and pictures, in the pixels of the recording's screen, which it must have."""
+        of_page = page_areas(source.recording, trials, self.choices.pictures) if self.page_areas else []
+        if self.areas:
+            return self.areas.for_trials(trials, source.screen, pictures=True, of_page=of_page)
+        return [with_roles(own, trial) for trial, own in zip(trials, of_page or [[]] * len(trials), strict=True)]
 
     def measure(self, source: Source, fixations: pd.DataFrame, note: Note) -> Tables:
         """Return one recording's `trials`, its `fixations` with their places in them, and the tables `BY_TRIAL`."""
@@ -115,10 +129,10 @@ class Experiment:
         if not (trials := self.trials(source, note)):
             return tables
         gaze, areas, resting = source.gaze(), [list[Area]() for _ in trials], fixations
-        if self.areas and calibrated:
-            areas = self._place_areas(self.areas, source, trials, note)
+        if self.has_areas and calibrated:
+            areas = self._place_areas(source, trials, note)
             tables["areas"] = _sizes(areas, source)
-        elif not (calibrated or self.areas):
+        elif not (calibrated or self.has_areas):
             areas = AreaTable(SIDE_AREAS).for_trials(trials, None)
             gaze = gaze.assign(x=pd.Series(sides(source.samples, screen), gaze.index).map(SIDE_PLACES), y=0.0)
             resting = tables["uncalibrated_looks"].assign(x=lambda looks: looks["side"].map(SIDE_PLACES), y=0.0)
@@ -130,10 +144,12 @@ class Experiment:
         table.insert(0, "session", [trial.values.get("session", "") for trial in trials])
         accuracy = judge_spans(source, _windows(table, choices), choices.max_error_deg)
         table = table.assign(data_loss=table["number"].map(looks.data_loss()), **accuracy.drop(columns="inaccurate"))
-        placed = areas if self.areas or any(areas) else [None] * len(trials)
+        placed = areas if self.has_areas or any(areas) else [None] * len(trials)
         others = shows_someone_else(source.samples, table["start"], table["stop"])
         facts = table[TIMES].assign(someone_else=others, inaccurate=accuracy["inaccurate"])
-        rows = zip(facts.itertuples(), trials, placed, strict=True)
+        # A trial whose end is not known lasts until the next one, for all we know.
+        spans = table.assign(stop=table["stop"].fillna(table["start"].shift(-1, fill_value=math.inf)))
+        rows = zip(facts.itertuples(), trials, placed, judge_interruptions(source.markers, spans), strict=True)
         table = with_exclusions(table, [self._judge(*row) for row in rows])
 
         tables |= {"trials": table, "trial_samples": looks.samples()}
@@ -194,24 +210,26 @@ class Experiment:
             tables["window_means"] = window_means(shares, [*person[1:], "role"]).merge(_areas(measures, person[1:]))
         return tables | (self._statistics(tables["looks"], kept(trials), note) if "looks" in tables else {})
 
-    def _place_areas(self, table: AreaTable, source: Source, trials: list[Trial], note: Note) -> list[list[Area]]:
-        drawn = table.for_trials(trials, source.screen, pictures=True)
+    def _place_areas(self, source: Source, trials: list[Trial], note: Note) -> list[list[Area]]:
+        drawn = self.placed_areas(source, trials)
         for number, (trial, own) in enumerate(zip(trials, drawn, strict=True), 1):
             self.displays[source.name, number] = Display(trial, own, source.screen)
-        if ignored := table.ignored_columns(trials):
+        if self.areas and (ignored := self.areas.ignored_columns(trials)):
             note(f"Columns of the areas table that no trial has as a variable: {', '.join(ignored)}.", "")
         return [[area for area in own if area.shape != "picture"] for own in drawn]
 
-    def _judge(self, row: Any, trial: Trial, areas: list[Area] | None) -> Exclusion:
+    def _judge(self, row: Any, trial: Trial, areas: list[Area] | None, interrupted: Exclusion) -> Exclusion:
         """The first reason that applies. `areas` is None in an analysis without any."""
         choices, values = self.choices, trial.values
         numbered = values | {"trial_number": str(row.Index + 1)}  # for trials that share a name
-        if chosen := self.by_hand.judge(numbered) or choices.judge_filter(values):
+        if chosen := self.by_hand.judge(numbered) or choices.judge_filter(values) or interrupted:
             return chosen
         if areas == []:
-            return Exclusion("no_areas", "no row of the areas table applies to it")
+            return Exclusion(
+                "no_areas", "no row of the areas table applies to it" if self.areas else "its page had no areas"
+            )
         # Without a table, a target may well name a picture, and the sides then stand for themselves.
-        if self.areas and areas and (roles := unplaced_roles(trial, areas)):
+        if self.has_areas and areas and (roles := unplaced_roles(trial, areas)):
             return Exclusion("unknown_area", "; ".join(f"{r}={trial.variables[r]} names no area" for r in roles))
         for event in (choices.onset, *(area.since for area in areas or ())):
             if math.isnan(trial.onset(event)):

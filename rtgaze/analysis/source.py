@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rtgaze.analysis.trials import TIMING, cut
+from rtgaze.analysis.trials import TIMING, cut, marked_spans
 from rtgaze.calibration.history import standing
 from rtgaze.core.check import Check
 from rtgaze.core.errors import RtgazeError
@@ -25,6 +25,7 @@ from rtgaze.recording.folder import RecordingFolder
 from rtgaze.vision.people import OTHER_FACES
 
 LIVE = "live"
+ONLINE_CAMERA = "a browser's camera"
 MIN_SAMPLES = 3
 STRAY_S = 600  # markers may well outlast a camera that failed, but not by this much
 KEPT_OF_STRANGERS = ("face", "repeats", "identity_doubt")
@@ -193,19 +194,22 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         spans = pd.DataFrame({"start": [calibrated_s.min() if len(calibrated_s) > 1 else first_s], "stop": last_s})
     blank = samples["frame"].isin(source.recording.frames().query("blank == 1")["frame"])
     windows = cut(samples.assign(blank=blank), spans, ["raw_x", "face", "blank", "repeats"])
-    row_s, gaze, face, stood_in, repeats = np.vstack(
-        [np.c_[row_durations_s(time_s), rows] for time_s, rows in windows]
+    at_s, row_s, gaze, face, stood_in, repeats = np.vstack(
+        [np.c_[time_s, row_durations_s(time_s), rows] for time_s, rows in windows]
     ).T
     came = np.isfinite(face)
     # A span is moved on to the next frames, or it would hold a frame more or less than its length says.
     time_s, ends_s = samples["time"].to_numpy(), spans[["start", "stop"]].to_numpy()
     ends_s = np.minimum(time_s.take(np.searchsorted(time_s, ends_s), mode="clip"), ends_s + np.median(np.diff(time_s)))
-    # The black frames of a gap say nothing of the camera's rate.
-    delivering_s = np.diff(ends_s).sum() - row_s[stood_in == 1].sum()
+    # A gap says nothing of the camera's rate. A live run fills it with black frames, and an import only marks it.
+    in_gap = stood_in == 1
+    for gap in (*marked_spans(source.markers, "gap"), *marked_spans(source.markers, "interruption")):
+        in_gap |= ~came & (gap.start <= at_s) & (at_s < min(gap.stop, last_s))
+    delivering_s = np.diff(ends_s).sum() - row_s[in_gap].sum()
     fitted = [check.block for check in standing(source.checks, "calibration")]
     blocks = source.recording.blocks()
     camera, summary = manifest.camera, manifest.summary
-    device = camera.name if camera.kind == "camera" else "a video file"
+    device = camera.name if camera.kind == "camera" else ONLINE_CAMERA if manifest.is_online else "a video file"
     return {
         "session": source.session,
         "source": source.file.as_posix(),

@@ -1,6 +1,7 @@
 """From recordings to the tables of a study: their own, stacked, and those that pool them."""
 
 import math
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -22,13 +23,17 @@ from rtgaze.analysis.source import LIVE, Source, sources_of
 from rtgaze.core.errors import RtgazeError, naming
 from rtgaze.core.screen import Box
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.recording.layout import Manifest
+from rtgaze.recording.layout import PAGE_AREAS, Manifest
 
 LISTED = 8
 LABELS = ["recording", "participant", "model"]
 PARTICIPANT_NAME = re.compile(r"(?i)(p|pp|s|sub|subj|subject|participant)[-_ ]?\d+")
 TRIAL_TABLES = (*(task.table for task in battery.TASKS), "trials")
 LATENCIES = ("first_fixation_s", "looking_at_onset", "onset_s", "change_point_onset_s", "latency_s", "pursuit_lag_s")
+ONLINE_DELAY = (
+    "Online, the delay of each participant's camera and display is not measured. Every latency still holds it, so "
+    "compare latencies within participants."
+)
 
 
 @dataclass(repr=False)
@@ -92,6 +97,8 @@ def measure_study(analysis: Results) -> None:
         RtgazeError: No recording can be analysed, or the choices do not fit the recordings.
     """
     _require_alike(analysis)
+    if analysis.experiment.page_areas:
+        analysis.experiment.has_areas |= any(os.path.exists(f / PAGE_AREAS) for f in analysis.folders.values())  # noqa: PTH110 (it never raises)
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     merits: dict[str, tuple[int, int]] = {}
     seen: dict[tuple, list[tuple[str, Manifest]]] = defaultdict(list)
@@ -240,6 +247,8 @@ def source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd
         tables |= experiment.measure(
             source, tables["fixations"], lambda remark, case: analysis.note(remark, case and f"{case} ({source.name})")
         )
+    if source.recording.manifest.is_online:
+        analysis.note(ONLINE_DELAY)
     if source.recording.manifest.offset_estimated:
         analysis.note(
             "An estimated clock offset holds the reaction time, so latencies and looks over time are left out."
@@ -310,7 +319,7 @@ def _judge_calibration(source: Source, experiment: Experiment) -> Exclusion:
         return Exclusion("no_gaze", f"no screen gaze, as its calibration was refused ({refusals[-1].rstrip('.')})")
     return (
         Exclusion("no_gaze", "no screen gaze to lay over the areas, as it has no calibration")
-        if experiment.areas
+        if experiment.has_areas
         else Exclusion()
     )
 
@@ -320,7 +329,7 @@ def _judge_trials(trials: pd.DataFrame | None, experiment: Experiment) -> Exclus
     if trials is None:
         return (
             Exclusion("no_trials", "no marker starts a trial")
-            if experiment.areas or experiment.choices.onset
+            if experiment.has_areas or experiment.choices.onset
             else Exclusion()
         )
     if len(kept(trials)):

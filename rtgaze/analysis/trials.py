@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from rtgaze.core.errors import RtgazeError
-from rtgaze.core.markers import parse_marker, parse_tracker_marker
+from rtgaze.core.markers import MarkedSpan, TrackerEvent, parse_marker, parse_tracker_marker
 from rtgaze.gaze.quality import filled, frame_periods_s, known
 
 Note = Callable[[str, str], None]  # takes a remark, and the first case to which it applies
@@ -90,6 +90,21 @@ def cut_trials(
     for remark, case in remarks.items():
         (warnings.warn if notes is None else notes.append)(f"{remark} First case: {case}")
     return trial_table(trials, onset)
+
+
+def marked_spans(markers: pd.DataFrame, event: TrackerEvent) -> list[MarkedSpan]:
+    """Return the times from each of the tracker's markers of `event` whose state is `start` to the `stop` after it."""
+    spans, begun_s = [], dict[str, float]()
+    own = markers[markers["text"].str.contains(f'"{event}"', regex=False)]
+    for time_s, fields in zip(own["time"], map(parse_tracker_marker, own["text"]), strict=True):
+        if fields is None or fields["event"] != event:
+            continue
+        if fields.get("state") == "start":
+            begun_s.setdefault(str(fields.get("cause")), time_s)
+        else:  # without a cause, it ends whatever has begun
+            ended = [cause for cause in begun_s if cause == fields.get("cause", cause)]
+            spans += [MarkedSpan(begun_s.pop(cause), time_s, cause) for cause in ended]
+    return sorted(spans + [MarkedSpan(start_s, math.inf, cause) for cause, start_s in begun_s.items()])
 
 
 def trial_table(trials: Sequence[Trial], onset: str | None) -> pd.DataFrame:

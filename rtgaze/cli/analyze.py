@@ -17,6 +17,10 @@ MEASURE, DESIGN, EXCLUSIONS, FILES = "What to measure", "Design and statistics",
 def analyze(
     paths: Annotated[list[Path], Argument(help=PATHS_HELP)],
     areas: Annotated[Path | None, option(MEASURE, "TABLE", "Your areas of interest.")] = None,
+    page_areas: Annotated[
+        bool | None,
+        option(MEASURE, None, "Whether to use the areas of an online study's page. By default --areas replaces them."),
+    ] = None,
     pictures: Annotated[Path | None, option(MEASURE, "FOLDER", PICTURES_HELP)] = None,
     onset: Annotated[
         str | None,

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -55,3 +56,12 @@ def handling_stop_signals(handler: Callable[[int], None]) -> Iterator[None]:
     finally:
         for number, earlier in before.items():
             signal.signal(number, earlier)
+
+
+def wait_until_stopped(message: str) -> None:
+    """Print the message, and return once Ctrl-C or another signal to stop has come."""
+    signalled: list[int] = []
+    with handling_stop_signals(signalled.append):
+        print(message, flush=True)
+        while not signalled:
+            time.sleep(0.1)

@@ -38,12 +38,14 @@ LOGS, CALIBRATION = "What the experiment showed", "The calibration"
 
 
 def import_(
-    video: Annotated[Path, Argument(help="A webcam video, or a table that lists many.")],
-    out: Annotated[Path, Argument(help="A new folder for the recording. For a table, it is the study's folder.")],
+    video: Annotated[Path, Argument(help="A webcam video, a table that lists many, or a folder of online uploads.")],
+    out: Annotated[Path, Argument(help="A new folder for the recording. For many, it is the study's folder.")],
     targets: Annotated[Path | None, option(LOGS, "TABLE", "The targets of the calibration and the validation.")] = None,
     markers: Annotated[Path | None, option(LOGS, "TABLE", "The experiment's markers.")] = None,
     trials: Annotated[Path | None, option(LOGS, "TABLE", "The stimuli of the battery's tasks.")] = None,
-    images: Annotated[Path | None, option(LOGS, "FOLDER", "The pictures of the battery's free viewing.")] = None,
+    images: Annotated[
+        Path | None, option(LOGS, "FOLDER", "The pictures that the battery or an online study showed.")
+    ] = None,
     offset_s: Annotated[
         float | None, option(LOGS, "SECONDS", "What must be added to the tables' times to give the video's.")
     ] = None,
@@ -53,6 +55,9 @@ def import_(
     screen: ScreenPx = None,
     screen_cm: ScreenCm = None,
     distance_cm: DistanceCm = None,
+    calibration: Annotated[
+        Path | None, option(TRACKING, "FILE", "Reuse an earlier calibration of this person.")
+    ] = None,
     mirrored: Annotated[bool, option(TRACKING, None, "The video shows a mirror image.", "--mirrored")] = False,
     face: Face = "largest",
     participant: Participant = None,
@@ -61,7 +66,7 @@ def import_(
     process: Annotated[bool, option(RUN, None, "Whether to track the video too. By default it is tracked.")] = True,
     workers: Workers = None,
 ) -> None:
-    """Make recordings of webcam videos that were filmed elsewhere."""
+    """Make recordings of webcam videos, or of an online study's uploads."""
     _run(rtgaze.import_video, locals())
 
 

@@ -1,12 +1,11 @@
 """`rtgaze review`."""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from rtgaze.cli.console import handling_stop_signals
+from rtgaze.cli.console import wait_until_stopped
 from rtgaze.cli.options import PICTURES_HELP, Browser, Port
 
 
@@ -25,11 +24,5 @@ def review(
     """Look through a recording or a study in a browser, exclude trials, and draw areas."""
     from rtgaze.web.review import serve_review
 
-    signalled: list[int] = []
-    with (
-        serve_review(path, settings, areas, pictures, port, browser) as address,
-        handling_stop_signals(signalled.append),
-    ):
-        print(f"The review is at {address}", flush=True)
-        while not signalled:
-            time.sleep(0.1)
+    with serve_review(path, settings, areas, pictures, port, browser) as address:
+        wait_until_stopped(f"The review is at {address}")

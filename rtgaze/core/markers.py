@@ -8,7 +8,7 @@ import json
 import math
 import re
 from contextlib import suppress
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from rtgaze.core.errors import RtgazeError
 
@@ -19,6 +19,7 @@ TrackerEvent = Literal[
     "check",
     "segment",
     "gap",
+    "interruption",
     "camera rate",
     "camera clock",
     "sleep",
@@ -37,6 +38,14 @@ TrackerEvent = Literal[
 CROSS_S = (0.2, 60.0)  # no eye settles sooner, and a larger number is probably in milliseconds
 # A value is in double quotes, or else runs on until the next key.
 PAIR = re.compile(r'(?<!\S)([^\s=]+)\s*=(\s*"[^"]*"|\S*(?:\s+(?![^\s=]+\s*=)\S+)*)')
+
+
+class MarkedSpan(NamedTuple):
+    """A gap or an interruption, which two of the tracker's markers enclose. One that never ends stops at infinity."""
+
+    start: float
+    stop: float
+    cause: str
 
 
 def parse_marker(text: str) -> tuple[list[str], dict[str, str]]:

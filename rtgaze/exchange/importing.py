@@ -1,54 +1,69 @@
-"""Make a recording of someone else's video and logs. Its times are seconds from the video's first frame."""
+"""Make recordings of videos and logs that came from elsewhere. Times are seconds from a recording's first frame."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from rtgaze.capture.decode import same_shape
-from rtgaze.capture.video_file import VideoFile
+from rtgaze.calibration.calibration import Calibration
+from rtgaze.capture.joined_video import PAUSE_S, Clip, JoinedVideo
+from rtgaze.core.check import REUSED
 from rtgaze.core.errors import RtgazeError, require_choice
-from rtgaze.core.files import checksums, new_folder
-from rtgaze.core.markers import CROSS_S
-from rtgaze.core.sample import Event, Sample
+from rtgaze.core.files import new_folder
 from rtgaze.core.screen import Screen, screen_from
 from rtgaze.core.settings import FaceChoice, Settings
 from rtgaze.core.tables import Row, Table, is_path, read_table, table_name
-from rtgaze.core.targets import Target, cross_of, read_targets, split_blocks
+from rtgaze.core.targets import Target, read_targets, split_blocks
 from rtgaze.exchange.logs import Marker, estimate_offset_s, read_markers, read_trials
+from rtgaze.exchange.platforms import jspsych_clips, lookit_table, trial_marker
+from rtgaze.exchange.uploads import Upload, find_uploads, import_upload, upload_files
+from rtgaze.exchange.writing import (
+    describe_video,
+    folder_name,
+    gap_markers,
+    imported_before,
+    marked_crosses,
+    write_logs,
+    write_video,
+)
 from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
 from rtgaze.offline.process import describe, process_recording
 from rtgaze.offline.results import PROVENANCE, digest
 from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures
 from rtgaze.recording import layout
-from rtgaze.recording.folder import MAX_HOURS, RecordingFolder
-from rtgaze.recording.layout import FrameRow, Imported, Labels, Manifest, MarkerRow, Summary, TargetRow
-from rtgaze.recording.tables import TableWriter
-from rtgaze.recording.video import copy_video
-from rtgaze.vision.estimator import model_hashes, model_id
+from rtgaze.recording.folder import RecordingFolder
+from rtgaze.recording.layout import Imported, Labels, Manifest
 
-LOG_STREAM = "imported"  # the `stream` of an imported marker
 HASHED_BYTES = 1 << 20  # with its size, this much of a video tells it from another
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-PATH_COLUMNS = ("video", "targets", "markers", "trials", "images")
-COLUMNS = (*PATH_COLUMNS, *Labels.model_fields, "screen", "screen_cm", "distance_cm", "offset_s", "mirrored")
-RESERVED = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]", re.IGNORECASE)  # no folder on Windows can have these names
+LOG_COLUMNS = ("targets", "markers", "trials")
+PATH_COLUMNS = ("video", *LOG_COLUMNS, "images", "calibration")
+NUMBER_COLUMNS = ("distance_cm", "offset_s", "start_s")
+COLUMNS = (*PATH_COLUMNS, *NUMBER_COLUMNS, *Labels.model_fields, "screen", "screen_cm", "mirrored", "trial")
+USUAL_VARIABLES = ("target", "image")  # of a trial, which are no misspelt columns
+SHARED_BY_CLIPS = ("labels", "screen", "mirrored", "images", "calibration")
 ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 ScreenArguments = tuple[str | None, str | None, float | None]  # screen, screen_cm and distance_cm
 
 
 @dataclass(frozen=True, eq=False)
 class Import:
-    """The arguments of `import_video` for one video. An `offset_s` of None is to be estimated."""
+    """The arguments of `import_video` for one recording.
+
+    Attributes:
+        offset_s: None if it is to be estimated.
+        trial: The marker of the trial that the whole video is, if it is one.
+        start_s: When the video began by the tables' clock, if several clips share that clock.
+        later: The recording's further clips, each with its own video, tables, offset, trial and start.
+    """
 
     video: Path
     out: Path
@@ -61,9 +76,20 @@ class Import:
     offset_s: float | None = 0.0
     mirrored: bool = False
     settings: Settings = Settings()
+    calibration: Path | None = None
+    trial: str = ""
+    start_s: float | None = None
+    later: tuple["Import", ...] = ()
 
     def __str__(self) -> str:
         return str(self.video)
+
+
+class _Logs(NamedTuple):
+    """The rows of one clip's tables."""
+
+    targets: list[Target]
+    markers: dict[str, list[Marker]]  # by the name of their table's argument
 
 
 def import_video(
@@ -74,6 +100,7 @@ def import_video(
     markers: Table | None = None,
     trials: Table | None = None,
     images: Path | str | None = None,
+    calibration: Path | str | None = None,
     screen: Screen | str | None = None,
     screen_cm: str | None = None,
     distance_cm: float | None = None,
@@ -88,18 +115,22 @@ def import_video(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Outcome:
-    """Make a recording of a webcam video that was made elsewhere, or one of each video in a table.
+    """Make recordings of webcam videos that were made elsewhere, or of an online study's uploads.
 
     A table is a path or a DataFrame. Repeating an import is safe: what was imported before is left as it is.
 
     Args:
-        video: A video file, or a table with the columns `video` and `participant`. Its other columns stand in for
-            the arguments of the same names, and its paths start from its own folder.
-        out: A new folder for the recording. For a table, it is the study's folder.
-        targets: A table of the targets that were shown: `start`, `stop`, `x`, `y` and optionally `kind`.
+        video: A video file, or jsPsych's data as JSON with a video in its trials. Or a folder, of an online study's
+            uploads or of Lookit's videos. Or a table with the columns `video` and `participant`, whose other columns
+            stand in for the arguments of the same names, and whose paths start from its own folder. Rows with the
+            same labels are the clips of one recording.
+        out: A new folder for the recording. For a table or a folder, it is the study's folder.
+        targets: A table of the targets that were shown: `start`, `stop`, `x`, `y` and optionally `kind`. Of
+            several clips, it is the first one's.
         markers: A table of the experiment's markers: `time` and `text`.
         trials: A table of the battery's stimuli: `task`, `start` and each task's own columns.
-        images: The folder of the battery's pictures.
+        images: The folder of the pictures that the battery or an online study showed.
+        calibration: The file of an earlier calibration of this person, with the same camera and screen.
         screen: The screen that showed the targets, or its size in pixels as in "1920x1080".
         screen_cm: The size of the screen's picture, as in "53x30", unless `screen` has it.
         distance_cm: From the eyes to the screen's centre, unless `screen` has it.
@@ -111,7 +142,7 @@ def import_video(
         session: The session's label.
         task: The task's label.
         process: Also track the video, as `process` would.
-        workers: How many videos are imported at a time; by default one for each core.
+        workers: How many recordings are imported at a time; by default one for each core.
         progress: Is called with the share that is done, and an `Outcome` of what has happened since its last call.
 
     Returns:
@@ -129,72 +160,156 @@ def import_video(
         screen = f"{screen.width_px:.0f}x{screen.height_px:.0f}"
     sizes = screen, screen_cm, None if distance_cm is None else float(distance_cm)
     given = {"participant": participant, "session": session, "task": task}
-    labels = Labels(**{name: str(label) for name, label in given.items() if label is not None})
-    offset_s, pictures = None if estimate_offset else float(offset_s or 0), Path(images) if images else None
-    job = Import(
-        Path(), Path(out), labels, None, targets, markers, trials, pictures, offset_s, mirrored, Settings(face)
+    default = Import(
+        Path(),
+        Path(out),
+        Labels(**{name: str(label) for name, label in given.items() if label is not None}),
+        targets=targets,
+        markers=markers,
+        trials=trials,
+        images=Path(images) if images else None,
+        offset_s=None if estimate_offset else float(offset_s or 0),
+        mirrored=mirrored,
+        settings=Settings(face),
+        calibration=Path(calibration) if calibration else None,
     )
-    if is_path(video) and Path(video).suffix.casefold() not in TABLE_SUFFIXES:
-        jobs = [replace(job, video=Path(video), screen=screen_from(*sizes))]
-    else:
-        jobs = read_imports(video, job, sizes)
-    return gather(run_all(partial(_import, process=process), jobs, workers), len(jobs), progress)
+    jobs, notes = _find_jobs(video, default, sizes)
+    results = run_all(partial(_import, process=process), jobs, workers)
+    if progress:
+        progress(0, Outcome(notes=notes))
+    outcome = gather(results, len(jobs), progress)
+    outcome.notes[:0] = notes
+    return outcome
+
+
+def _find_jobs(video: Table, default: Import, sizes: ScreenArguments) -> tuple[Sequence[Import | Upload], list[str]]:
+    """What there is to import, and notes on what is left out."""
+    if not is_path(video) or (Path(video).suffix.casefold() in TABLE_SUFFIXES and not Path(video).is_dir()):
+        return read_imports(video, default, sizes), []
+    if files := upload_files(path := Path(video)):
+        return _find_uploads(files, default, sizes)
+    if not path.is_dir():
+        return [replace(default, video=path, screen=_screen(sizes, default.calibration))], []
+    if not (default.targets is None or is_path(default.targets)):
+        raise RtgazeError("For a folder of Lookit's videos, give `targets=` as a file.")
+    if (table := lookit_table(path, None if default.targets is None else Path(default.targets))).empty:
+        raise RtgazeError(f"{path} holds no uploads, and no videos from Lookit. List other videos in a table.")
+    return read_imports(table, replace(default, targets=None), sizes), []
+
+
+def _find_uploads(files: list[Path], default: Import, sizes: ScreenArguments) -> tuple[list[Upload], list[str]]:
+    logged = {name: getattr(default, name) for name in (*LOG_COLUMNS, "calibration")}
+    logged |= dict(zip(("screen", "screen_cm", "distance_cm"), sizes, strict=True))
+    logged |= {"participant": default.labels.participant, "mirrored": default.mirrored or None}
+    logged["estimate_offset" if default.offset_s is None else "offset_s"] = default.offset_s != 0 or None
+    if needless := [name for name, value in logged.items() if value is not None]:
+        raise RtgazeError(f"An upload holds its own log, screen and participant. Leave out `{needless[0]}=`.")
+    pictures = list_pictures(default.images) if default.images else []
+    uploads, notes = find_uploads(files, default.out, default.labels, default.settings, pictures)
+    if not uploads:
+        raise RtgazeError(f"No upload holds any video. {notes[0]}")
+    return uploads, notes
 
 
 def read_imports(table: Table, default: Import, sizes: ScreenArguments) -> list[Import]:
     """Read a table of videos.
 
     Args:
-        table: A row for each video, with some of the `COLUMNS`.
-        default: What an empty cell stands for. Its `out` is the study's folder.
+        table: A row for each video, with some of the `COLUMNS`. Rows with the same labels are clips of one recording,
+            in order. The other columns of a row that names a `trial` are that trial's variables.
+        default: What an empty cell stands for. Its `out` is the study's folder, and its targets are a first clip's.
         sizes: The same for the three columns about the screen.
 
     Returns:
-        An import for each row, into a folder that is named after its labels.
+        An import for each recording, into a folder that is named after its labels.
 
     Raises:
-        RtgazeError: If a row or a column's name is wrong, or two rows would go to one folder.
+        RtgazeError: If a row or a column's name is wrong, or the clips of one recording do not fit together.
     """
-    rows = read_table(table, (), ("video", "participant"), ("distance_cm", "offset_s"))
+    rows = read_table(table, (), ("video", "participant"), NUMBER_COLUMNS)
     if not rows:
         raise RtgazeError(f"{table_name(table)} has a header but no videos. Add one row for each.")
-    for name in set(rows[0].cells) - set(COLUMNS):
+    for name in set(rows[0].cells) - {*COLUMNS, *(USUAL_VARIABLES if "trial" in rows[0].cells else ())}:
         if meant := get_close_matches(name, COLUMNS, 1, 0.75):  # or it would silently be ignored
             raise RtgazeError(
                 f"{table_name(table)} has a column '{name}', which would not be used. Name it {meant[0]}, or remove it."
             )
-    jobs: dict[str, Import] = {}
+    clips: dict[str, list[Import]] = defaultdict(list)
     for row in rows:
         try:
-            job = _row_import(row, Path(table).parent if is_path(table) else Path(), default, sizes)
-            if jobs.setdefault(job.out.name.casefold(), job) is not job:
-                raise RtgazeError(f"an earlier row also goes to {job.out}. Give each a session or a task.")
+            earlier = clips[folder_name(_row_labels(row, default.labels)).casefold()]
+            clip = _row_import(row, Path(table).parent if is_path(table) else Path(), default, sizes, earlier)
+            earlier.append(_fitted(clip, earlier))
         except RtgazeError as error:
             raise RtgazeError(f"{row.place}: {error}") from error
-    return list(jobs.values())
+    jobs = [replace(first, later=tuple(later)) for first, *later in clips.values()]
+    if default.calibration and len({j.labels.participant for j in jobs if j.calibration is default.calibration}) > 1:
+        raise RtgazeError("A calibration holds for one person. Give each their own in a column named calibration.")
+    return jobs
 
 
-def _row_import(row: Row, base: Path, default: Import, sizes: ScreenArguments) -> Import:
-    cells = {name: text for name, text in row.cells.items() if text}
-    if "video" not in cells or "participant" not in cells:
+def _row_labels(row: Row, default: Labels) -> Labels:
+    if not (row.cells["video"] and row.cells["participant"]):
         raise RtgazeError("give a video and a participant.")
-    labels = Labels(**{name: cells.get(name, label) for name, label in default.labels})
-    name = "_".join(re.sub(r"[^\w-]+", "-", label) for _, label in labels if label)
-    name += "-" * bool(RESERVED.fullmatch(name))
+    return Labels(**{name: row.cells.get(name) or label for name, label in default})
+
+
+def _row_import(row: Row, base: Path, default: Import, sizes: ScreenArguments, earlier: list[Import]) -> Import:
+    """In a later clip's row, an empty cell about the whole recording stands for the first clip's."""
+    cells, labels = {name: text for name, text in row.cells.items() if text}, _row_labels(row, default.labels)
+    if earlier:
+        default = replace(default, targets=None, **{name: getattr(earlier[0], name) for name in SHARED_BY_CLIPS})
     if (mirrored := ANSWERS.get(cells["mirrored"].casefold()) if "mirrored" in cells else default.mirrored) is None:
         raise RtgazeError(f"mirrored is {cells['mirrored'][:40]!r}. Give yes or no.")
     paths: dict[str, Any] = {name: base / cells[name].replace("\\", "/") for name in PATH_COLUMNS if name in cells}
-    screen = screen_from(
-        cells.get("screen", sizes[0]), cells.get("screen_cm", sizes[1]), row.numbers.get("distance_cm", sizes[2])
-    )
-    offset_s = row.numbers.get("offset_s", default.offset_s)
+    job = replace(default, out=default.out / folder_name(labels), labels=labels, mirrored=mirrored, **paths)
+    own = cells.get("screen"), cells.get("screen_cm"), row.numbers.get("distance_cm")
+    if not earlier or any(own):
+        job = replace(
+            job,
+            screen=_screen(
+                (own[0] or sizes[0], own[1] or sizes[1], row.numbers.get("distance_cm", sizes[2])), job.calibration
+            ),
+        )
+    variables = {name: text for name, text in cells.items() if name not in COLUMNS}
     return replace(
-        default, out=default.out / name, labels=labels, screen=screen, offset_s=offset_s, mirrored=mirrored, **paths
+        job,
+        offset_s=row.numbers.get("offset_s", default.offset_s),
+        trial=trial_marker(cells["trial"], variables) if "trial" in cells else "",
+        start_s=row.numbers.get("start_s"),
     )
 
 
-def _import(job: Import, process: bool) -> Outcome:
-    lines, recording = make_recording(job), RecordingFolder(job.out)
+def _fitted(clip: Import, earlier: list[Import]) -> Import:
+    """The clip, without the tables that an earlier clip on the same clock has brought already."""
+    if not earlier:
+        return clip
+    if clip.labels != earlier[0].labels or any(clip.video == other.video for other in earlier):
+        raise RtgazeError(f"an earlier row also goes to {clip.out}. Give each a session or a task.")
+    if odd := [name for name in SHARED_BY_CLIPS if getattr(clip, name) != getattr(earlier[0], name)]:
+        raise RtgazeError(f"the clips of one recording share their {odd[0]}. Give another sitting its own session.")
+    if (clip.start_s is None) != (earlier[0].start_s is None):
+        raise RtgazeError("give start_s for all of a participant's clips, or for none.")
+    if clip.start_s is None:
+        return clip
+    if clip.start_s <= (earlier[-1].start_s or 0):
+        raise RtgazeError("its start_s is not after that of the clip before. List the clips in order of time.")
+    known = {_identity(getattr(other, name)) for other in earlier for name in LOG_COLUMNS}
+    repeated: dict[str, Any] = {name: None for name in LOG_COLUMNS if _identity(getattr(clip, name)) in known}
+    return replace(clip, **repeated)
+
+
+def _identity(table: Any) -> object:
+    return Path(table) if is_path(table) else id(table)
+
+
+def _screen(sizes: ScreenArguments, calibration: Path | None) -> Screen | None:
+    return screen_from(*sizes, known=Calibration.load(calibration).screen if calibration else None)
+
+
+def _import(job: Import | Upload, process: bool) -> Outcome:
+    lines = import_upload(job) if isinstance(job, Upload) else make_recording(job)
+    recording = RecordingFolder(job.out)
     lines += describe(process_recording(recording)) if process else []
     return Outcome([job.out], lines + [f"  {remark}" for remark in recording.remarks(str(job.out))])
 
@@ -203,57 +318,104 @@ def make_recording(job: Import) -> list[str]:
     """Write the folder of one import, whole or not at all, without tracking it.
 
     Args:
-        job: The video, its tables and the new folder.
+        job: The video or its clips, their tables, and the new folder.
 
     Returns:
         Lines that say what was done. What was wrong with the input is stored in the manifest instead.
 
     Raises:
-        RtgazeError: If the video or a table cannot be used, or the folder holds something else.
+        RtgazeError: If a video or a table cannot be used, or the folder holds something else.
     """
-    screen, offset_s = job.screen, job.offset_s
-    if job.targets is not None and screen is None:
-        raise RtgazeError("The targets need the screen that showed them. Add `screen=`, as in 1920x1080.")
-    if job.trials is not None and not (screen and screen.has_geometry):
-        raise RtgazeError("The battery's trials are scored in degrees. Add `screen=`, `screen_cm=` and `distance_cm=`.")
-    if offset_s is None and job.targets is None:
+    given = [(clip, _read_logs(clip)) for clip in (job, *job.later)]
+    if any(clip.offset_s is None for clip, _ in given) and not any(c.offset_s is None and t for c, (t, _) in given):
         raise RtgazeError("The offset is estimated from the targets. Add `targets=`, or give `offset_s=`.")
-    targets = read_targets(job.targets, screen, own_clock=True) if job.targets is not None and screen else []
-    readers = ("markers", job.markers, read_markers), ("trials", job.trials, read_trials)
-    logs = {name: read(table) for name, table, read in readers if table is not None}
     pictures = list_pictures(job.images) if job.images else []
-    with closing(VideoFile(job.video, paced=False)) as source, ExitStack() as writing:
-        with job.video.open("rb") as file:
-            given = job.labels, screen, offset_s, job.mirrored, job.settings, targets, list(logs.values())
-            inputs = digest((given, [p.name for p in pictures], job.video.stat().st_size), file.read(HASHED_BYTES))
-        if (job.out / layout.MANIFEST).exists() and (before := RecordingFolder(job.out).manifest.imported):
-            if before.inputs != inputs:
-                raise RtgazeError(f"{job.out} was imported from another video, tables or options. Move it away first.")
-            return [f"{job.out} was imported before."]
-        folder = writing.enter_context(new_folder(job.out))
+    inputs = _inputs(given, pictures)
+    if before := imported_before(job.out):
+        if before.inputs != inputs:
+            raise RtgazeError(f"{job.out} was imported from another video, tables or options. Move it away first.")
+        return [f"{job.out} was imported before."]
+    with new_folder(job.out) as folder, TemporaryDirectory(dir=folder) as scratch:
+        clips = [each for n, (clip, logs) in enumerate(given) for each in _unpacked(clip, logs, Path(scratch, str(n)))]
+        starts_s = [None if clip.start_s is None else clip.start_s - (job.start_s or 0) for clip, _ in clips]
+        with closing(JoinedVideo([Clip(c.video, s) for (c, _), s in zip(clips, starts_s, strict=True)])) as video:
+            about = job.labels, job.screen, job.settings, job.mirrored
+            manifest, notes = write_video(video, folder, *about, reuses_calibration=job.calibration is not None)
         copy_pictures(pictures, folder)
-        manifest, frames, duration_s, notes = _copy_video(source, folder, job)
-        size, fps = f"{manifest.camera.width_px}x{manifest.camera.height_px}", manifest.camera.fps
-        lines = [f"{job.out}: {frames} frames of {size}, {duration_s:.1f} s at {fps:g} Hz."]
-        if offset_s is None:
-            offset_s = estimate_offset_s(_tracked_without_logs(folder, manifest), targets)
-            lines.append(f"The offset is estimated as {offset_s:.2f} s, reaction time included.")
-        targets = [t._replace(start=t.start + offset_s, stop=t.stop + offset_s) for t in targets]
-        logs = {name: [(time_s + offset_s, text) for time_s, text in log] for name, log in logs.items()}
-        for name, log in logs.items():
-            notes += _outside(job, name, [time_s for time_s, _ in log], duration_s)
-        notes += _outside(job, "targets", [target.start for target in targets], duration_s)
-        markers = [marker for log in logs.values() for marker in log]
-        crosses, unusable = _crosses(markers, job.screen, targets)
-        estimated, notes = job.offset_s is None, notes + unusable
-        manifest.imported = Imported(offset_s=offset_s, offset_estimated=estimated, inputs=inputs, notes=tuple(notes))
-        _write_logs(folder, manifest, targets + crosses, markers)
+        if job.calibration:
+            _copy_calibration(job.calibration, folder, manifest)
+        lines, estimated_s = [describe_video(job.out, manifest, video)], 0.0
+        zeros_s = _zeros_s(clips, video)
+        if unplaced := [
+            _shifted(target, zeros_s[index])
+            for index in zeros_s
+            if clips[index][0].offset_s is None
+            for target in clips[index][1].targets
+        ]:
+            estimated_s = estimate_offset_s(_tracked_without_logs(folder, manifest), sorted(unplaced))
+            lines.append(f"The offset is estimated as {estimated_s:.2f} s, reaction time included.")
+        targets, markers = _on_one_clock(clips, video, estimated_s, notes)
+        crosses, unusable = marked_crosses(markers, job.screen, targets)
+        manifest.imported = Imported(
+            offset_s=estimated_s if job.offset_s is None else job.offset_s,
+            offset_estimated=bool(unplaced),
+            inputs=inputs,
+            notes=(*notes, *unusable),
+        )
+        write_logs(folder, manifest, split_blocks(sorted(targets) + crosses), markers)
     return lines
+
+
+def _read_logs(clip: Import) -> _Logs:
+    screen = clip.screen
+    if clip.targets is not None and screen is None:
+        raise RtgazeError("The targets need the screen that showed them. Add `screen=`, as in 1920x1080.")
+    if clip.trials is not None and not (screen and screen.has_geometry):
+        raise RtgazeError("The battery's trials are scored in degrees. Add `screen=`, `screen_cm=` and `distance_cm=`.")
+    targets = read_targets(clip.targets, screen, own_clock=True) if clip.targets is not None and screen else []
+    readers = ("markers", clip.markers, read_markers), ("trials", clip.trials, read_trials)
+    return _Logs(targets, {name: read(table) for name, table, read in readers if table is not None})
+
+
+def _inputs(given: list[tuple[Import, _Logs]], pictures: list[Path]) -> str:
+    """A hash of all that the recording is made from. Earlier imports have stored that of a single video."""
+    hashes = []
+    for clip, (targets, markers) in given:
+        if not clip.video.is_file():
+            raise RtgazeError(f"There is no file {clip.video}. Give a video file that an ordinary player can show.")
+        options = clip.labels, clip.screen, clip.offset_s, clip.mirrored, clip.settings, targets, [*markers.values()]
+        with clip.video.open("rb") as file:
+            sizes = options, [picture.name for picture in pictures], clip.video.stat().st_size
+            hashes.append(digest(sizes, file.read(HASHED_BYTES)))
+        hashes += [repr((clip.trial, clip.start_s))] * bool(clip.trial or clip.start_s)
+    if calibration := given[0][0].calibration:
+        hashes.append(digest((), calibration.read_bytes()))
+    return hashes[0] if len(hashes) == 1 else digest(hashes)
+
+
+def _unpacked(clip: Import, logs: _Logs, scratch: Path) -> Iterator[tuple[Import, _Logs]]:
+    """The clip itself or, if it is jsPsych's data, each video in it. The first of those has the targets, if any."""
+    if clip.video.suffix.casefold() != ".json":
+        yield clip, logs
+        return
+    if clip.start_s is not None:
+        raise RtgazeError(f"{clip.video} holds several clips, so it has no single start_s. Leave that out.")
+    scratch.mkdir()
+    for video, trial in jspsych_clips(clip.video, scratch):
+        yield replace(clip, video=video, trial="" if logs.targets else trial), logs
+        logs = logs._replace(targets=[])
+
+
+def _copy_calibration(path: Path, folder: Path, manifest: Manifest) -> None:
+    size_px = manifest.camera.width_px, manifest.camera.height_px
+    calibration = Calibration.load(path).for_run(manifest.screen, manifest.model, size_px, manifest.settings.mapping)
+    (copy := layout.calibration_path(folder, REUSED)).parent.mkdir()
+    calibration.save(copy)
 
 
 def _tracked_without_logs(folder: Path, manifest: Manifest) -> pd.DataFrame:
     """The uncalibrated samples. Only the observations stay on disk, so that the networks need not run again."""
-    _write_logs(folder, manifest, [], [])
+    write_logs(folder, manifest, [], [])
     (seen,) = process_recording(recording := RecordingFolder(folder))
     samples = recording.samples(str(seen.folder / layout.SAMPLES))
     for name in (PROVENANCE, layout.SAMPLES, layout.EVENTS):
@@ -261,78 +423,60 @@ def _tracked_without_logs(folder: Path, manifest: Manifest) -> pd.DataFrame:
     return samples
 
 
-def _copy_video(source: VideoFile, folder: Path, job: Import) -> tuple[Manifest, int, float, list[str]]:
-    """Write the video and the table of its frames. Return the manifest, the frame count, the duration and notes."""
-    sizes: Counter[tuple[int, ...]] = Counter()
-    last_s = 0.0
-    with (
-        closing(copy_video(source, folder / layout.VIDEO)) as copied,
-        closing(TableWriter(folder / layout.FRAMES, FrameRow._fields, flush_rows=False)) as table,
-    ):
-        for frame in copied:
-            if frame.time > 3600 * MAX_HOURS:
-                raise RtgazeError(f"The timestamps of {job.video} span over {MAX_HOURS} hours. Cut it into parts.")
-            last_s = frame.time
-            table.write(FrameRow(frame.number, last_s, frame.pts_ms, blank=int(frame.blank), uncorrected_time=last_s))
-            sizes[(frame.picture.width, frame.picture.height)[:: -1 if source.info.rotation_deg % 180 else 1]] += 1
-    # A browser may start small, so the usual size counts and not the first.
-    (usual_px, _), frames = sizes.most_common(1)[0], sizes.total()
-    usual_px = usual_px if source.keepable else (source.info.width_px, source.info.height_px)
-    fps = round((frames - 1) / last_s, 2) if last_s else source.info.fps
-    camera = {"width_px": usual_px[0], "height_px": usual_px[1], "fps": fps, "mirrored": job.mirrored}
-    manifest = Manifest(
-        labels=job.labels,
-        screen=job.screen,
-        camera=source.info.model_copy(update=camera),
-        video="kept" if source.keepable else "encoded",
-        settings=job.settings,
-        model=model_id(),
-        model_hashes=model_hashes(),
-        summary=Summary(frames=frames, dropped=0, delivered_fps=fps, fault=source.cut_short, checksums={}),
-    )
-    notes = [fault for fault in source.faults if fault != source.cut_short]  # which the summary already holds
-    if odd := sum(count for size_px, count in sizes.items() if not same_shape(size_px, usual_px)):
-        notes.append(f"{odd} frames have another shape, and have no gaze.")
-    return manifest, frames, last_s, notes
+def _zeros_s(clips: list[tuple[Import, _Logs]], video: JoinedVideo) -> dict[int, float]:
+    """The recording's time at which each clip's tables count 0, by its index. A clip without video has none."""
+    if (first_s := clips[0][0].start_s) is not None:
+        return dict.fromkeys(range(len(clips)), -first_s)
+    return {index: start_s for index, (start_s, _) in video.spans_s.items()}
 
 
-def _outside(job: Import, table: str, times_s: Sequence[float], duration_s: float) -> list[str]:
-    """A note on the times in one of the job's tables that lie outside the video. Too many are an error."""
-    count = sum(not -1 <= time_s <= duration_s + 1 for time_s in times_s)
+def _on_one_clock(
+    clips: list[tuple[Import, _Logs]], video: JoinedVideo, estimated_s: float, notes: list[str]
+) -> tuple[list[Target], list[Marker]]:
+    """Every clip's targets and markers, and markers for the gaps. `notes` gains one on times outside the video."""
+    all_targets, all_markers, spans_s = list[Target](), list[Marker](), video.spans_s
+    end_s, period_s = max(last_s for _, last_s in spans_s.values()), 1 / max(video.first.info.fps, 1)
+    # A clip's last frame is shown for a period too.
+    nexts_s = dict(zip(spans_s, [*(first_s for first_s, _ in spans_s.values()), inf][1:], strict=True))
+    stops_s = {index: min(last_s + period_s, nexts_s[index]) for index, (_, last_s) in spans_s.items()}
+    own_clocks = len(clips) > 1 and clips[0][0].start_s is None
+    for index, zero_s in _zeros_s(clips, video).items():
+        clip, (targets, logs) = clips[index]
+        shift_s = zero_s + (estimated_s if clip.offset_s is None else clip.offset_s)
+        targets = [_shifted(target, shift_s) for target in targets]
+        logs = {name: [(time_s + shift_s, text) for time_s, text in log] for name, log in logs.items()}
+        first_s, last_s = spans_s[index] if own_clocks else (0.0, end_s)
+        slack_s = PAUSE_S / 2 if own_clocks else 1.0
+        for name, log in logs.items():
+            notes += _outside(clip, name, [time_s for time_s, _ in log], (first_s, last_s), slack_s)
+        notes += _outside(clip, "targets", [target.start for target in targets], (first_s, last_s), slack_s)
+        markers = [marker for log in logs.values() for marker in log]
+        if own_clocks:  # or what lies outside this clip would be laid over another
+            targets = [
+                t._replace(stop=min(t.stop, last_s + slack_s)) for t in targets if first_s - slack_s <= t.start < last_s
+            ]
+            markers = [marker for marker in markers if first_s - slack_s <= marker[0] <= last_s + slack_s]
+        if index in spans_s and (clip.trial or (own_clocks and markers)):
+            markers = [(spans_s[index][0], clip.trial)] * bool(clip.trial) + markers + [(stops_s[index], "trial_end")]
+        all_targets += targets
+        all_markers += markers
+    for index in list(spans_s)[:-1]:
+        all_markers += gap_markers(stops_s[index], nexts_s[index], "between clips")
+    return all_targets, all_markers
+
+
+def _shifted(target: Target, shift_s: float) -> Target:
+    return target._replace(start=target.start + shift_s, stop=target.stop + shift_s)
+
+
+def _outside(
+    clip: Import, table: str, times_s: Sequence[float], span_s: tuple[float, float], slack_s: float
+) -> list[str]:
+    """A note on the times in one of a clip's tables that lie outside its video. Too many are an error."""
+    count = sum(not span_s[0] - slack_s <= time_s <= span_s[1] + slack_s for time_s in times_s)
     if count > len(times_s) / 2:
         raise RtgazeError(
-            f"Most times of {table_name(getattr(job, table))} lie outside the video's {duration_s:.1f} s. Give "
-            "seconds, and `offset_s=` if the log has a clock of its own."
+            f"Most times of {table_name(getattr(clip, table))} lie outside the {span_s[1] - span_s[0]:.1f} s of "
+            f"{clip.video.name}. Give seconds, and `offset_s=` if the log has a clock of its own."
         )
-    return [f"{count} times of the {table} lie outside the video."] if count else []
-
-
-def _crosses(markers: Sequence[Marker], screen: Screen | None, targets: list[Target]) -> tuple[list[Target], list[str]]:
-    """Return the crosses that only the markers announce, and a note on the first that cannot be used."""
-    listed_s, crosses, notes = np.array([t.start for t in targets if t.kind == "cross"]), [], []
-    for time_s, text in sorted(markers):
-        try:
-            if (cross := cross_of(time_s, text, screen)) and not (abs(listed_s - time_s) < CROSS_S[0]).any():
-                crosses.append(cross)
-        except RtgazeError as error:
-            notes.append(str(error))
-    return crosses, notes[:1]
-
-
-def _write_logs(folder: Path, manifest: Manifest, targets: Sequence[Target], markers: Sequence[Marker]) -> None:
-    """Write every table but the frames, and then the manifest with their checksums."""
-    blocks = dict(enumerate(split_blocks(targets), 1))
-    tables: dict[str, tuple[Sequence[str], Iterable[Sequence[object]]]] = {
-        layout.TARGETS: (TargetRow._fields, [(*target, n) for n, block in blocks.items() for target in block]),
-        layout.MARKERS: (MarkerRow._fields, [(time_s, LOG_STREAM, text) for time_s, text in markers]),
-        layout.SAMPLES: (Sample._fields, []),
-        layout.EVENTS: (Event._fields, []),
-    }
-    for name, (columns, rows) in tables.items():
-        with closing(TableWriter(folder / name, columns, flush_rows=False)) as table:
-            for row in rows:
-                table.write(row)
-    (folder / layout.CHECKS).write_bytes(b"")
-    if manifest.summary:
-        manifest.summary.checksums.update(checksums(folder, layout.LOGS))
-    manifest.save(folder)
+    return [f"{count} times of the {table} lie outside the video {clip.video.name}."] if count else []

@@ -1,5 +1,7 @@
 """Find recording folders, and read their files, whether the run ended cleanly or was killed."""
 
+import csv
+import io
 import os
 import zlib
 from collections.abc import Iterable, Iterator
@@ -24,7 +26,7 @@ from rtgaze.core.tables import read_table
 from rtgaze.core.targets import BLOCK_KINDS, Target, off_centre, read_edited_targets
 from rtgaze.gaze.sampler import GazeMap
 from rtgaze.recording import layout
-from rtgaze.recording.layout import FrameRow, Manifest, MarkerRow, TargetRow
+from rtgaze.recording.layout import AreaRow, FrameRow, Manifest, MarkerRow, TargetRow
 from rtgaze.recording.tables import parse_table, plain_text, whole_rows
 from rtgaze.recording.video import intact_packets
 
@@ -113,6 +115,20 @@ class RecordingFolder:
             int(number): [Target(*row) for row in rows[list(Target._fields)].itertuples(index=False)]
             for number, rows in table.groupby("block")
         }
+
+    def page_areas(self) -> pd.DataFrame:
+        """Return the areas that an online study's page reported, with the columns of `AreaRow`, in order of time."""
+        if not (self.folder / layout.PAGE_AREAS).exists():
+            return pd.DataFrame(columns=AreaRow._fields)
+        table = self._table(layout.PAGE_AREAS, AreaRow)
+        return table.assign(**{name: table[name].map(plain_text) for name in ("area", "picture")})
+
+    def responses(self) -> list[dict[str, str]]:
+        """Return the `time`, the `trial` and the data of each jsPsych trial of an online study."""
+        if not (self.manifest.is_online and (self.folder / layout.RESPONSES).exists()):
+            return []
+        rows = csv.DictReader(io.StringIO(self.read(layout.RESPONSES).decode(), newline=""))
+        return [{name: plain_text(cell) for name, cell in row.items()} for row in rows]
 
     def checks(self) -> dict[int, Check]:
         """Return the live run's outcome of each block, by its number. A calibration has the frames that used it."""

@@ -23,6 +23,8 @@ EVENTS = "events.csv"
 MARKERS = "markers.csv"
 TARGETS = "targets.csv"
 CHECKS = "checks.jsonl"
+PAGE_AREAS = "page-areas.csv"
+RESPONSES = "responses.csv"
 CALIBRATIONS = "calibrations"
 PROCESSED = "processed"
 LOGS = (FRAMES, SAMPLES, EVENTS, MARKERS, TARGETS, CHECKS)
@@ -93,6 +95,19 @@ class TargetRow(NamedTuple):
     block: int
 
 
+class AreaRow(NamedTuple):
+    """One element of an online study's page: when it was there, its centre and size, and its picture's name."""
+
+    start: float
+    stop: float
+    area: str
+    x: float
+    y: float
+    width: float
+    height: float
+    picture: str
+
+
 def added_since(format: int, row: type) -> list[str]:
     """Return the columns that a table of this format may lack. They are read with their defaults."""
     added: dict[type, list[str]] = {
@@ -125,6 +140,15 @@ class Summary(BaseModel, frozen=True):
     checksums: dict[str, int]  # the CRC-32 of each of `LOGS`
 
 
+class Visit(BaseModel, frozen=True):
+    """The visit to an online study's page from which a recording was imported."""
+
+    upload: str
+    user_agent: str = ""
+    date: str = ""  # by the participant's computer
+    link: dict[str, str] = {}  # the query parameters of the link that they followed
+
+
 class Imported(BaseModel, frozen=True):
     """How a recording was made from a video and tables that came from elsewhere."""
 
@@ -132,6 +156,7 @@ class Imported(BaseModel, frozen=True):
     offset_estimated: bool  # then it holds the eyes' reaction time too
     inputs: str  # a hash of the video, tables and options, by which a second run knows that it is done
     notes: tuple[str, ...] = ()  # what was wrong with the video or the tables
+    visit: Visit | None = None
 
 
 class Manifest(BaseModel):
@@ -156,6 +181,11 @@ class Manifest(BaseModel):
     def offset_estimated(self) -> bool:
         """Whether the markers were aligned with the video by the gaze itself, so that no latency can be measured."""
         return self.imported is not None and self.imported.offset_estimated
+
+    @property
+    def is_online(self) -> bool:
+        """Whether rtgaze's page recorded it, in a participant's browser."""
+        return self.imported is not None and self.imported.visit is not None
 
     def save(self, folder: Path) -> None:
         """Write the manifest into a recording's folder, in one step."""

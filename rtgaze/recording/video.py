@@ -14,6 +14,7 @@ from av.container import OutputContainer
 from av.video.reformatter import Colorspace, VideoReformatter
 
 from rtgaze.capture.decode import MILLISECOND, same_shape
+from rtgaze.capture.joined_video import JoinedVideo
 from rtgaze.capture.source import Frame, Source
 from rtgaze.capture.video_file import VideoFile
 
@@ -54,15 +55,16 @@ class VideoWriter:
         self._container.close()
 
 
-def copy_video(source: VideoFile, path: Path) -> Generator[Frame, None, None]:
-    """Copy a video file into a recording's video at `path`, and yield each frame on the way.
+def copy_video(video: JoinedVideo, path: Path) -> Generator[Frame, None, None]:
+    """Copy video files into a recording's video at `path`, and yield each frame on the way.
 
     A codec that cannot be kept is encoded as H.264. Nothing is tracked meanwhile, so this need not be the JPEG of a
     live run, which is several times larger.
     """
-    if source.keepable:
-        with closing(VideoWriter(path, source)) as video:
-            yield from source.frames(on_packet=video.write_packet)
+    source = video.first
+    if video.keepable:
+        with closing(VideoWriter(path, source)) as writer:
+            yield from video.frames(writer.write_packet)
         return
     width, height = source.stream.codec_context.width, source.stream.codec_context.height
     pixels, reformatter = "yuv444p" if width % 2 or height % 2 else "yuv420p", VideoReformatter()
@@ -72,7 +74,7 @@ def copy_video(source: VideoFile, path: Path) -> Generator[Frame, None, None]:
         codec = stream.codec_context
         stream.time_base = codec.time_base = MILLISECOND
         codec.gop_size, codec.thread_count = round(2 * source.info.fps), 1
-        for frame in source.frames():
+        for frame in video.frames():
             yield frame
             fits = same_shape((frame.picture.width, frame.picture.height), (width, height))  # as in `ImageMaker`
             picture = reformatter.reformat(

@@ -129,6 +129,7 @@ def analyze(
     *,
     settings: Path | str | None = None,
     areas: Table | None = None,
+    page_areas: bool | None = None,
     pictures: Path | str | None = None,
     onset: str | None = None,
     window_ms: tuple[float, float] | None = None,
@@ -158,6 +159,8 @@ def analyze(
         paths: Recordings, or folders that hold them.
         settings: A JSON file with any of the other arguments, such as the `settings.json` of an earlier analysis.
         areas: The table of the areas of interest.
+        page_areas: Whether to use the areas that an online study's page took from its elements. By default they are
+            used unless `areas` is given.
         pictures: The folder from which that table's pictures are found. By default it is the table's own.
         onset: The marker from which each trial is measured. By default that is the trial's start.
         window_ms: From when to when after the onset to measure. By default it is up to the trial's end.

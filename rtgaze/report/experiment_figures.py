@@ -270,7 +270,7 @@ def _stimulus(analysis: Results, trials: pd.DataFrame, title: str) -> tuple[Plot
     """The figure, and a remark for its caption."""
     displays = {row.trial_id: analysis.experiment.displays[row.recording, row.number] for row in trials.itertuples()}
     first, cells = next(iter(displays.values())), sorted(set(trials["cell_"]))
-    backdrop, remark = _backdrop(analysis, first)
+    backdrop, remark = _backdrop(first)
     width_px, height_px = first.screen.width_px, first.screen.height_px
     rows = min(len(cells), MOST_CONDITIONS)
     # Laid out by hand, since Matplotlib's own layout would draw every picture twice.
@@ -312,9 +312,8 @@ def _stimulus(analysis: Results, trials: pd.DataFrame, title: str) -> tuple[Plot
     return figure, remark + " Only some conditions are drawn." * (len(cells) > rows)
 
 
-def _backdrop(analysis: Results, display: Display) -> tuple[np.ndarray, str]:
+def _backdrop(display: Display) -> tuple[np.ndarray, str]:
     """The screen with its pictures, as RGB, and a remark on any picture that cannot be drawn."""
-    assert analysis.experiment.areas is not None
     scale, missing = PICTURE_WIDTH_PX / display.screen.width_px, []
     screen = Image.new("RGB", (PICTURE_WIDTH_PX, round(scale * display.screen.height_px)), SCREEN_COLOUR)
     for area in sorted(_first_pieces(display.areas), key=lambda area: area.shape != "picture"):
@@ -322,7 +321,7 @@ def _backdrop(analysis: Results, display: Display) -> tuple[np.ndarray, str]:
             missing.append(name)
             with (
                 suppress(OSError, ValueError, Image.DecompressionBombError),
-                Image.open(analysis.experiment.areas.folder / name) as file,
+                Image.open(area.picture_file(display.trial)) as file,
             ):
                 picture = ImageOps.exif_transpose(file).convert("RGBA")
                 box = area.picture_box(*picture.size, area.box)

@@ -11,7 +11,7 @@ import pandas as pd
 from rtgaze.analysis.accuracy import EXPECTED_LIMIT, FAILED_LIMIT, RISEN, RISEN_LIMIT
 from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.groups import winsorized_mean
-from rtgaze.analysis.source import LIVE
+from rtgaze.analysis.source import LIVE, ONLINE_CAMERA
 from rtgaze.analysis.study import TRIAL_TABLES, Results
 from rtgaze.events.clustering import MEDIAN_S, RADIUS_OF_RMS, SHORTEST_S, WITHIN_S
 from rtgaze.offline.outputs import SMALLEST_RADIUS
@@ -62,6 +62,12 @@ REASONS = {
     "failed_check": "lay next to a failed check",
     "expected_error": "had too high an expected error",
     "data_loss": "lacked too much gaze",
+    "hidden": "ran in a hidden tab",
+    "left_full_screen": "ran outside full screen",
+    "zoomed": "ran on a zoomed page",
+    "resized": "ran on a resized page",
+    "camera_lost": "lost the camera",
+    "upload_lost": "did not upload whole",
 }
 
 
@@ -198,6 +204,10 @@ def describe_rules(analysis: Results) -> str:
             f"their median expected error was above {EXPECTED_LIMIT * choices.max_error_deg:g}° (or above both "
             f"{RISEN_LIMIT * choices.max_error_deg:g}° and {RISEN:g} times the error of samples in the validation)"
         )
+    if _is_online(tables["recordings"]):
+        rules.append(
+            "meanwhile the page was hidden, zoomed, resized or out of full screen, or its camera or its log was lost"
+        )
     if choices.where:
         rules.append(f"they did not pass the filter “{' and '.join(choices.where)}”")
     return text + f" We excluded trials if {_listed(rules, 'or')}." * any(name in tables for name in TRIAL_TABLES)
@@ -215,6 +225,11 @@ def describe_window(analysis: Results) -> str:
 def describe_timing(used: pd.DataFrame) -> str:
     """Return the sentences on time stamps and the camera's delay, for rows of the `recordings` table."""
     corrected = used.dropna(subset="camera_delay_ms")
+    if corrected.empty and _is_online(used):
+        return (
+            "The browser timed frames and stimuli on one clock. The delay of each participant's camera and display was "
+            "not measured, and latencies include it."
+        )
     if corrected.empty:
         return "Each sample was timed at the capture of its frame, and the camera's own delay was not measured."
     rest = len(used) - len(corrected)
@@ -227,10 +242,13 @@ def describe_timing(used: pd.DataFrame) -> str:
 
 def _apparatus(used: pd.DataFrame, model: str) -> list[str]:
     pictures = _each(used["camera"].str.extract(r"(\d+x\d+) px$")[0].str.replace("x", " × "))
+    camera = (
+        "Participants' own webcams, recorded in their browsers," if _is_online(used) else "The camera [make and model]"
+    )
     sentences = [
         f"We recorded gaze with rtgaze {_each(used['rtgaze'])} (networks: {_each(used['networks'])}), an "
         "appearance-based eye tracker that estimates one gaze position for both eyes from video in visible light.",
-        f"The camera [make and model] gave {pictures} pixels at {_span(used['rate_hz'], 0)} Hz.",
+        f"{camera} gave {pictures} pixels at {_span(used['rate_hz'], 0)} Hz.",
     ]
     if len(screens := used.loc[used["screen"] != "", "screen"].unique()):
         screen = re.sub(r"(?<=\d)x", " × ", screens[0]).replace(" px", " pixels")
@@ -356,6 +374,10 @@ def _statistics(analysis: Results, model: str) -> list[str]:
             "participants."
         )
     return sentences
+
+
+def _is_online(recordings: pd.DataFrame) -> bool:
+    return bool(recordings["camera"].str.startswith(ONLINE_CAMERA).any())
 
 
 def _each(values: pd.Series) -> str:

@@ -175,21 +175,19 @@ class Stimuli:
         return stimuli.cross(stage, place) if row.task == "cross" else []
 
     def _trials(self, experiment: Experiment) -> Iterator[Shown]:
-        trials, table = experiment.trials(self._source), experiment.areas
-        areas = table.for_trials(trials, self.stage.screen, pictures=True) if table else [[] for _ in trials]
-        for trial, own in zip(trials, areas, strict=True):
+        trials = experiment.trials(self._source)
+        for trial, own in zip(trials, experiment.placed_areas(self._source, trials), strict=True):
             caption = f"trial {trial.name} {trial.variables.get('condition', '')}"
-            draw = partial(self._areas, trial, own, table.folder if table else Path())
-            yield Shown(trial.start, trial.stop, caption, draw)
+            yield Shown(trial.start, trial.stop, caption, partial(self._areas, trial, own))
 
-    def _areas(self, trial: Trial, areas: list[Area], folder: Path, since_s: float) -> list[Shape]:
+    def _areas(self, trial: Trial, areas: list[Area], since_s: float) -> list[Shape]:
         stage, shapes = self.stage, list[Shape]()
         for area in sorted(areas, key=lambda area: area.shape != "picture"):
             if not area.shown(time_s := np.array([trial.start + since_s - trial.onset(area.since)]))[0]:
                 continue
             box = Box(*area.boxes(time_s)[0].tolist())
             if area.picture:
-                shapes += self._picture(folder / area.picture_in(trial), box, area)
+                shapes += self._picture(area.picture_file(trial), box, area)
             if area.shape != "picture":
                 corners = [(x, y) for x, y in box.point(area.box.share(area.outline())).tolist()]
                 colour = stage.good if area.role == "target" else stage.faint(0.5)

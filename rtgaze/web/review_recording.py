@@ -69,9 +69,7 @@ class OpenRecording:
 
     def lay_out(self, experiment: Experiment) -> None:
         """Place the experiment's areas in the trials. Raises `RtgazeError` if they do not fit, and changes nothing."""
-        table = experiment.areas if self._screen else None
-        areas = table.for_trials(self.trials, self._screen, pictures=True) if table else [[] for _ in self.trials]
-        self._areas, self._pictures_folder = areas, table.folder if table else Path()
+        self._areas = experiment.placed_areas(self.source, self.trials) if self._screen else [[] for _ in self.trials]
 
     def selector(self, number: int) -> dict[str, str]:
         """Return the cells that select a trial in a list of exclusions. Trials count from 1."""
@@ -154,7 +152,7 @@ class OpenRecording:
             box = Box(*area.boxes(own_s)[0].tolist())
             if name := area.picture_in(trial):
                 try:
-                    pictures.append(self._picture(self._pictures_folder / name, area, box))
+                    pictures.append(self._picture(area.picture_file(trial), area, box))
                 except (OSError, ValueError, PIL.Image.DecompressionBombError):
                     missing.append(f"The picture {name} is missing, damaged or outside the study.")
             if area.shape != "picture":

@@ -4,6 +4,7 @@ A page lives at `http://127.0.0.1:PORT/TOKEN/`, and refers to everything by rela
 the path and not a cookie, because a browser sends a cookie to every port of the machine.
 """
 
+import errno
 import os
 import secrets
 import socket
@@ -105,11 +106,13 @@ def listen(port: int = 0, host: str = "127.0.0.1") -> socket.socket:
     """Return a listening socket. Port 0 asks for any free port.
 
     Raises:
-        RtgazeError: If the port cannot be used.
+        RtgazeError: If the port or the host cannot be used.
     """
     try:
-        listener = socket.create_server((host, port))
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
+        if isinstance(error, OSError) and error.errno not in (errno.EADDRINUSE, errno.EACCES):
+            raise RtgazeError(f"{host} is no address of this machine. Give one that is as `host=`.") from error
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "ports go up to 65535"
         raise RtgazeError(f"Port {port} cannot be used ({cause}). Give another as `port=`.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a small reply can wait 40 ms

@@ -74,7 +74,7 @@ def test_a_new_task_needs_only_its_two_records(tmp_path, monkeypatch):
 
     def measure(run):
         table = measure_fixation(run.source.gaze(), battery.presentations(run.log, "stare", "x", "y"), SCREEN)
-        return {"stare": run.choices.judge_trials(table)}
+        return {"stare": run.judge(table)}
 
     def score(tables):
         return tables["stare"].groupby(battery.PERSON)[["accuracy_deg"]].mean().add_prefix("stare_")
