@@ -1,4 +1,4 @@
-"""The live tracker, as a lab runs it: `python -m benchmarks.live [--minutes 1] [--size 640x480] [--fps 30]`.
+"""The live tracker, as a lab runs it: `python -m benchmarks.live [--minutes 1] [--size 1280x720] [--fps 30]`.
 
 `rtgaze record` plays the demo's participant, looped, as MJPEG, and calibrates on the way. This process is the inlet.
 The camera's own delay is no part of the latency. EyeTrax is timed afterwards.
@@ -63,7 +63,7 @@ def listen(video: Path, run: psutil.Popen, rate_hz: int) -> tuple[list[float], l
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=1)
-    parser.add_argument("--size", default="640x480")
+    parser.add_argument("--size", default="1280x720")
     parser.add_argument("--fps", type=int, default=DEMO_HZ)
     arguments = parser.parse_args()
     frames = round(arguments.minutes * 60 * arguments.fps)
