@@ -3,7 +3,8 @@
 // A piece is one line of JSON and then its frames' bytes. It begins with a keyframe and lists each frame's time, so it
 // can be read without any other piece. Times in a piece are seconds on the page's clock.
 
-const CODEC = "vp8"; // every browser with WebCodecs encodes it, and in software, so all recordings are alike
+// Chromium and Firefox bring their own encoders for VP9, so all recordings are alike. VP8 is several times slower in Chromium.
+const ENCODING = { codec: "vp09.00.31.08", hardwareAcceleration: "prefer-software", latencyMode: "realtime", framerate: 30 };
 const PIECE_MS = 2000;
 const OVERDUE_MS = 3000; // a piece is closed by now even if no frame comes
 const LOG_COPIES = 3; // a record goes into this many pieces, so that it outlives a lost one
@@ -11,6 +12,11 @@ const MAX_WAITING = 15; // frames in the encoder; a computer that cannot keep up
 const MIN_STEP_MS = 2; // the recording keeps whole milliseconds, and two frames must not share one
 
 export const seconds = (timeMs) => Math.round(timeMs * 10) / 10000;
+
+/** Resolve to whether this browser can encode the video. */
+export async function canRecord() {
+  return Boolean((await window.VideoEncoder?.isConfigSupported({ ...ENCODING, width: 1280, height: 720 }))?.supported);
+}
 
 export class Recorder {
   #describe;
@@ -75,7 +81,7 @@ export class Recorder {
     if (this.#size.width === null) this.#size = { width: frame.displayWidth, height: frame.displayHeight };
     this.#keyMs = -Infinity;
     this.#encoder = new VideoEncoder({ output: (chunk) => this.#addChunk(chunk), error: console.error });
-    this.#encoder.configure({ codec: CODEC, ...this.#size, bitrate: this.#bitRate, framerate: 30, latencyMode: "realtime" });
+    this.#encoder.configure({ ...ENCODING, ...this.#size, bitrate: this.#bitRate });
   }
 
   #addChunk(chunk) {
@@ -96,7 +102,7 @@ export class Recorder {
       last,
       start: seconds(this.#startMs),
       stop: seconds(stopMs),
-      codec: CODEC,
+      codec: "vp9",
       ...this.#size,
       frames: this.#chunks.map((chunk) => chunk.row),
       log: this.#logs.toReversed().flat(),

@@ -3,7 +3,7 @@
 import { Camera } from "./camera.js";
 import { Interruptions } from "./interruptions.js";
 import { Player, degreeScale } from "./player.js";
-import { Recorder, seconds } from "./recorder.js";
+import { Recorder, canRecord, seconds } from "./recorder.js";
 import { ask, deliver, element, notice, seat, tell } from "./screens.js";
 import { Uploader, newIdentity } from "./uploader.js";
 
@@ -33,7 +33,7 @@ export async function createSession(options = {}) {
     throw new Error('rtgaze: `upload` must be "server", "file" or a function.');
   }
   const texts = await readJson("texts.json");
-  if (!isSecureContext || !window.VideoEncoder || !document.fullscreenEnabled) {
+  if (!isSecureContext || !(await canRecord()) || !document.fullscreenEnabled) {
     const text = isSecureContext ? texts.unfit_browser : texts.needs_https;
     tell(text);
     throw new Error(`rtgaze: ${text}`);
