@@ -10,15 +10,20 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
 import pandas as pd
 
 from rtgaze.core.markers import parse_marker
+from rtgaze.exchange.importing import import_video
+from rtgaze.online.study import write_study
 from rtgaze.recording import layout
-from tools.simulate.browser import Lens
+from rtgaze.web.uploads import serve_study, uploads_folder
+from tools.simulate.browser import FIREFOX_CAMERA, Lens, chromium, consent, firefox
 
+SIZE_PX = (320, 240)
 BITS = 32
 ROWS = slice(0, 16)
 STALE_MS = 4  # a time that stood for longer, because this process was held up, measures nothing
@@ -41,18 +46,38 @@ for (let second = 0; second < SECONDS; second++) {
   await new Promise((resolve) => setTimeout(resolve, endMs - performance.now()));
 }
 await session.finish();
+document.body.innerHTML = '<button id="done">Done</button>';
 """
 
 
-def write_busy_study(study: Path, seconds: int, camera: dict[str, str]) -> None:
-    """Turn an example study into one without jsPsych, which logs a tick each second on a busy page."""
-    script = STUDY.replace("OPTIONS", json.dumps({"camera": camera})).replace("SECONDS", str(seconds))
-    (study / "study.js").write_text(script)
+def record_clock(folder: Path, browser: str, seconds: int) -> pd.DataFrame:
+    """Record the clock in `chromium` or `firefox`, on a busy page without jsPsych, and import the upload.
+
+    Returns:
+        Each frame's `time` in the recording, and its `error_ms`: by how much that time is later than the frame was
+        taken, as measured against the nearest marker. It is missing where the clock in the picture had stood still.
+    """
+    write_study(study := folder / "study")
+    options = json.dumps({"camera": FIREFOX_CAMERA if browser == "firefox" else {}})
+    (study / "study.js").write_text(STUDY.replace("OPTIONS", options).replace("SECONDS", str(seconds)))
     (study / "index.html").write_text('<!doctype html><script type="module" src="study.js"></script>')
+    start: Any = {"chromium": chromium, "firefox": firefox}[browser]
+    with (
+        serve_study(study) as address,
+        start(SIZE_PX) as (driver, lens),
+        _showing_time(lens) as shown_ms,
+    ):
+        page = driver if browser == "firefox" else driver.new_page()
+        page.goto(address)
+        consent(page)
+        time.sleep(seconds)
+        page.click("#done")
+    (recording,) = import_video(uploads_folder(study), folder / "imported", process=False).folders
+    return _frame_errors(recording, shown_ms)
 
 
 @contextmanager
-def showing_time(lens: Lens) -> Iterator[list[int]]:
+def _showing_time(lens: Lens) -> Iterator[list[int]]:
     """Keep the time in the top of the camera's picture. Yields the list of the times shown, in ms since the epoch."""
     shown_ms: list[int] = []
     closing = threading.Event()
@@ -73,11 +98,7 @@ def showing_time(lens: Lens) -> Iterator[list[int]]:
         thread.join()
 
 
-def frame_errors(recording: Path, shown_ms: list[int]) -> pd.DataFrame:
-    """Return each frame's `time` in an imported recording, and by how much that is later than it was taken.
-
-    `error_ms` is measured against the nearest marker, and is missing where the clock in the picture had stood still.
-    """
+def _frame_errors(recording: Path, shown_ms: list[int]) -> pd.DataFrame:
     markers, frames = pd.read_csv(recording / layout.MARKERS), pd.read_csv(recording / layout.FRAMES)
     ticks_s = markers["time"][markers["text"] == "tick"].to_numpy()
     ticks_ms = np.array([int(parse_marker(text)[1]["epoch_ms"]) for text in markers["text"] if text.startswith("was")])

@@ -29,13 +29,13 @@ def upload_of(key: str) -> str:
 
 def piece(key: str, number: int, frames: Sequence[tuple[float, bytes, bool]] = (), **fields: Any) -> bytes:
     header = {"rtgaze": 1, "upload": upload_of(key), "piece": number, "participant": "p01", "start": 0, "stop": 1}
-    header |= {"codec": "vp8", "width": 640, "height": 480, "frames": [(t, len(data), k) for t, data, k in frames]}
+    header |= {"codec": "vp9", "width": 640, "height": 480, "frames": [(t, len(data), k) for t, data, k in frames]}
     return b"".join([json.dumps(header | fields).encode(), b"\n", *(data for _, data, _ in frames)])
 
 
 def encode(images: Sequence[np.ndarray]) -> list[tuple[bytes, bool]]:
-    """Each image as VP8, and whether it is a keyframe, as the first of each piece is."""
-    encoder: Any = av.CodecContext.create("libvpx", "w")
+    """Each image as VP9, and whether it is a keyframe, as the first of each piece is."""
+    encoder: Any = av.CodecContext.create("libvpx-vp9", "w")
     encoder.height, encoder.width = images[0].shape[:2]
     encoder.pix_fmt, encoder.time_base, encoder.bit_rate = "yuv420p", Fraction(1, 30), 4_000_000
     encoder.options = {"deadline": "realtime", "cpu-used": "8", "lag-in-frames": "0"}

@@ -4,8 +4,8 @@
 // can be read without any other piece. Times in a piece are seconds on the page's clock.
 
 // Chromium and Firefox bring their own encoders for VP9, so all recordings are alike. VP8 is several times slower in Chromium.
-const ENCODING = { codec: "vp09.00.31.08", hardwareAcceleration: "prefer-software", latencyMode: "realtime", framerate: 30 };
-const PIECE_MS = 2000;
+export const ENCODING = { codec: "vp09.00.31.08", hardwareAcceleration: "prefer-software", latencyMode: "realtime", framerate: 30 };
+export const PIECE_MS = 2000;
 const OVERDUE_MS = 3000; // a piece is closed by now even if no frame comes
 const LOG_COPIES = 3; // a record goes into this many pieces, so that it outlives a lost one
 const MAX_WAITING = 15; // frames in the encoder; a computer that cannot keep up drops the next ones
