@@ -39,6 +39,7 @@ SETTLE_FIRST_S = 0.09  # the mesh always runs for this long after a face is foun
 LONGEST_HOLD_S = 0.25
 REMEMBER_EVERY_S = 1.0
 FIRST_SEARCH_S, SEARCH_EVERY_S = 0.3, 1.5  # for other faces
+PUT_OFF_S = 0.5  # a search waits this long for a frame without the mesh, since both would make that frame late
 WATCH_EVERY_S = 0.19  # for signs of life, while it is still open whom to follow
 EARLY_S = 2.0  # a face is watched for this long after the pick, unless it has shown life sooner
 SEEN_FOR_S = 3.0  # other faces count as in view for this long, and a stranger must stay this long to count
@@ -115,11 +116,12 @@ class FaceFollower:
 
     def follow(self, image: np.ndarray, time_s: float) -> Face | None:
         """Return the face to measure in the BGR `image` taken at `time_s`, or None if it is not in view."""
-        mesh, void_after_s = self._carry_over(image, time_s) or self._find(image, time_s), math.inf
+        carried = self._carry_over(image, time_s)
+        mesh, void_after_s = carried or self._find(image, time_s), math.inf
         if mesh is None:
             return None
         before = self._people.identity
-        if rival := self._survey(image, time_s, mesh):
+        if rival := self._survey(image, time_s, mesh, 0 if carried else PUT_OFF_S):
             mesh, self._snapshot, self._found_s, self._repeats = rival, None, time_s, RepeatFinder()
             self._last = self._remembered = rival
             if self._people.identity.picked_s != before.picked_s:
@@ -186,7 +188,7 @@ class FaceFollower:
                 self._unsurveyed = others
         return mesh
 
-    def _survey(self, image: np.ndarray, time_s: float, mesh: Mesh) -> Mesh | None:
+    def _survey(self, image: np.ndarray, time_s: float, mesh: Mesh, put_off_s: float) -> Mesh | None:
         """Look for other faces, if that is due. Return one that is to be followed instead."""
         others, self._unsurveyed = self._unsurveyed, None
         if others is None:
@@ -196,7 +198,7 @@ class FaceFollower:
                 self._search_due_s = min(self._search_due_s, time_s) if open_question else self._search_due_s
                 if abs(time_s - self._surveyed_s) < WATCH_EVERY_S:
                     return None
-            elif time_s < self._search_due_s:
+            elif time_s < self._search_due_s + put_off_s:
                 return None
             others = self._search_others(image, time_s, mesh) if time_s >= self._search_due_s else []
         rival = self._people.survey(image, mesh, others, time_s)
