@@ -26,7 +26,10 @@ INTERRUPTIONS = {
     "upload": Exclusion("upload_lost", "part of its log never arrived"),
 }
 # What jsPsych stores for its own book-keeping, and the whole of a stimulus's HTML.
-JSPSYCH_OWN = ("stimulus", "internal_node_id", "plugin_version", "time_elapsed", "trial_index", "trial_type")
+JSPSYCH_OWN = (
+    *("extension_type", "extension_version", "internal_node_id", "plugin_version"),
+    *("stimulus", "time_elapsed", "trial_index", "trial_type"),
+)
 NOT_VARIABLES = (*IDS, "time", *JSPSYCH_OWN)
 
 

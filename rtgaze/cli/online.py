@@ -45,7 +45,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, option("The address", "N", "The port, or 0 for any free one.", min=0, max=65535)] = 8000,
 ) -> None:
-    """Serve a study to its participants, and store what their browsers upload."""
+    """Serve a study, and store what its participants upload."""
     from rtgaze.web.uploads import serve_study, uploads_folder
 
     with serve_study(folder, uploads, host, port, max_upload_mb, partial(print, flush=True)) as address:
