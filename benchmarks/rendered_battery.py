@@ -15,7 +15,7 @@ import pandas as pd
 from pylsl import local_clock
 
 from rtgaze import analyze
-from rtgaze.analysis.source import flagged_blinks
+from rtgaze.analysis.tracking import flagged_blinks
 from rtgaze.cli.options import LiveOptions
 from rtgaze.cli.run import make_tracker, open_inputs
 from rtgaze.core.screen import Screen

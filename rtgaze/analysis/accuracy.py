@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rtgaze.analysis.choices import Exclusion
-from rtgaze.analysis.source import Source, error_deg, shows_someone_else, validations_at
+from rtgaze.analysis.tracking import Tracking, error_deg, shows_someone_else, validations_at
 from rtgaze.analysis.trials import cut
 from rtgaze.calibration.expected_error import CAUSES, Cause
 from rtgaze.calibration.history import MAX_DRIFT_LOSS
@@ -27,25 +27,25 @@ MOST_BINS = 120
 ERROR_CODES = ("error", "failed_check", "expected_error")
 
 
-def timed_checks(source: Source, max_error_deg: float) -> pd.DataFrame:
+def timed_checks(tracking: Tracking, max_error_deg: float) -> pd.DataFrame:
     """Return the `start`, `stop`, `kind` and `error_deg` of the calibrations, checks and crosses, in order of time.
 
     A check has `failed` if it is far over the limit, and was not repeated at once with a better result. Crosses
     are listed only if they were within the limit, since people do not look at every one.
     """
-    blocks, replaced = source.recording.blocks(), {c.block for c in source.checks if c.status == "replaced"}
+    blocks, replaced = tracking.recording.blocks(), {c.block for c in tracking.checks if c.status == "replaced"}
     rows = []
-    for check in source.checks:
+    for check in tracking.checks:
         if check.block not in blocks or check.discarded or check.calibration in replaced:
             continue
-        error, hardly_seen = error_deg(check, source), check.refused and (check.data_loss or 0) > MAX_DRIFT_LOSS
+        error, hardly_seen = error_deg(check, tracking), check.refused and (check.data_loss or 0) > MAX_DRIFT_LOSS
         counts = {"calibration": not check.refused, "cross": not check.refused and error <= max_error_deg}
         if counts.get(check.kind, not (math.isnan(error) or hardly_seen)):
             targets = blocks[check.block]
             rows.append((targets[0].start, targets[-1].stop, check.kind, error, check.corrected))
     table = pd.DataFrame(sorted(rows), columns=["start", "stop", "kind", "error_deg", "corrected"])
     table = table.astype({"start": float, "stop": float, "error_deg": float, "corrected": bool})
-    table = table[~shows_someone_else(source.samples, table["start"], table["stop"])].reset_index(drop=True)
+    table = table[~shows_someone_else(tracking.samples, table["start"], table["stop"])].reset_index(drop=True)
     checks, failed = list(table.itertuples()), np.zeros(len(table), bool)
     for index, check in enumerate(checks):
         if check.kind != "calibration" and check.error_deg > FAILED_LIMIT * max_error_deg:
@@ -55,27 +55,27 @@ def timed_checks(source: Source, max_error_deg: float) -> pd.DataFrame:
     return table.assign(failed=failed)
 
 
-def judge_spans(source: Source, spans: pd.DataFrame, max_error_deg: float) -> pd.DataFrame:
+def judge_spans(tracking: Tracking, spans: pd.DataFrame, max_error_deg: float) -> pd.DataFrame:
     """Judge the accuracy of trials.
 
     Args:
-        source: The recording.
+        tracking: The recording.
         spans: The `start` and `stop` of each trial, or of the part of it that is measured.
         max_error_deg: The limit on a validation's error, from which the other limits follow.
 
     Returns:
         For each, its `validation_error_deg`, its median `expected_error_deg`, and its `inaccurate` exclusion.
     """
-    samples, checks = source.samples, list(timed_checks(source, max_error_deg).itertuples())
+    samples, checks = tracking.samples, list(timed_checks(tracking, max_error_deg).itertuples())
     time_s, expected_deg, causes = samples[["time", "expected_error_deg", "error_cause"]].to_numpy(float).T
     known, starts_s = np.isfinite(expected_deg), [check.start for check in checks]
     time_s, expected_deg, causes = time_s[known], expected_deg[known], causes[known].astype(int)
-    desk, rows = "" if source.has_degrees else " at a typical desk", []
+    desk, rows = "" if tracking.has_degrees else " at a typical desk", []
     ends_s = spans[["start", "stop"]].to_numpy(float)
-    for (start, stop), validation in zip(ends_s, validations_at(source, spans["start"]), strict=True):
+    for (start, stop), validation in zip(ends_s, validations_at(tracking, spans["start"]), strict=True):
         own = slice(*np.searchsorted(time_s, [start, stop]))
         expected = float(np.median(expected_deg[own])) if len(expected_deg[own]) else math.nan
-        validated = error_deg(validation, source) if validation else math.nan
+        validated = error_deg(validation, tracking) if validation else math.nan
         at_first = math.hypot(validated, (validation and validation.raw_std_deg) or 0)
         limit = np.fmin(EXPECTED_LIMIT * max_error_deg, np.maximum(RISEN_LIMIT * max_error_deg, RISEN * at_first))
         split = int(np.searchsorted(starts_s, start))
@@ -110,19 +110,19 @@ def _failed_check(time_s: float, validated_deg: float, before: Any, after: Any, 
     return ""
 
 
-def describe_accuracy(source: Source, trials: pd.DataFrame | None, max_error_deg: float) -> dict[str, Any]:
+def describe_accuracy(tracking: Tracking, trials: pd.DataFrame | None, max_error_deg: float) -> dict[str, Any]:
     """Return the columns of `recordings` that hold for the whole recording, and not only for its validations.
 
     Without `trials`, the time outside calibrations and validations is judged in short stretches.
     """
-    checks = timed_checks(source, max_error_deg)
+    checks = timed_checks(tracking, max_error_deg)
     if trials is None:
-        stretches = _bins(source, STRETCH_S)
+        stretches = _bins(tracking, STRETCH_S)
         for block in checks[checks["kind"].isin(["calibration", "validation"])].itertuples():
             stretches = stretches[(stretches["stop"] <= block.start) | (stretches["start"] >= block.stop)]
         # Nobody uses the gaze from before the set-up.
         stretches = stretches[~(stretches["start"] < checks.loc[checks["kind"] == "calibration", "stop"].min())]
-        judged = judge_spans(source, stretches, max_error_deg).dropna(subset="expected_error_deg")
+        judged = judge_spans(tracking, stretches, max_error_deg).dropna(subset="expected_error_deg")
         reasons, expected_deg = [each.excluded for each in judged["inaccurate"]], judged["expected_error_deg"]
     else:
         reasons = trials["excluded"].where(trials["exclusion_code"].isin(ERROR_CODES), "").tolist()
@@ -143,15 +143,15 @@ def overall_accuracy_deg(accuracy_deg: float, std_deg: float, expected_error_deg
     return math.sqrt(implied_deg2) if implied_deg2 > accuracy_deg**2 else accuracy_deg
 
 
-def quality_over_time(source: Source, max_error_deg: float) -> pd.DataFrame:
+def quality_over_time(tracking: Tracking, max_error_deg: float) -> pd.DataFrame:
     """Return the expected and the measured error, the head's movement and the data loss in bins of time.
 
     The head's movement is its distance and its turn from its median pose in the first validation or, without one,
     in the first bin. There are no rows for a recording without gaze on the screen.
     """
-    samples, checks = source.samples, timed_checks(source, max_error_deg)
+    samples, checks = tracking.samples, timed_checks(tracking, max_error_deg)
     first_s, last_s = samples["time"].iloc[[0, -1]]
-    if not len(bins := _bins(source, max((last_s - first_s) / MOST_BINS, STRETCH_S / 2))):
+    if not len(bins := _bins(tracking, max((last_s - first_s) / MOST_BINS, STRETCH_S / 2))):
         return pd.DataFrame()
     place, turn = ["head_x", "head_y", "head_z"], ["head_yaw", "head_pitch", "head_roll"]
     at_rest = [*checks[checks["kind"] == "validation"].itertuples(), *bins.itertuples()][0]
@@ -176,9 +176,9 @@ def quality_over_time(source: Source, max_error_deg: float) -> pd.DataFrame:
     )
 
 
-def _bins(source: Source, length_s: float) -> pd.DataFrame:
+def _bins(tracking: Tracking, length_s: float) -> pd.DataFrame:
     """Equal spans from the first gaze on the screen to the last sample."""
-    time_s = source.samples["time"]
-    first_s, last_s = time_s[source.samples["raw_x"].notna()].min(), time_s.iloc[-1]
+    time_s = tracking.samples["time"]
+    first_s, last_s = time_s[tracking.samples["raw_x"].notna()].min(), time_s.iloc[-1]
     edges_s = np.linspace(first_s, last_s, math.ceil((last_s - first_s) / length_s) + 1 if first_s < last_s else 0)
     return pd.DataFrame({"start": edges_s[:-1], "stop": edges_s[1:]}, dtype=float)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy
 from matplotlib.path import Path as Outline
+from PIL import Image, ImageOps
 
 from rtgaze.analysis.trials import Trial, comparable
 from rtgaze.core.errors import RtgazeError
@@ -32,6 +33,7 @@ SHAPES: dict[str, Shape] = {
 }
 UNITS = ("screen", "pix", "height", "norm", "cm", "deg")
 ROLES = ("target", "competitor", "distractor")  # trial variables whose values name areas
+PICTURE_ERRORS = (OSError, ValueError, Image.DecompressionBombError)
 SMALLEST_PX = 4
 LEAST_VISIBLE = 0.75  # of an area that states no unit. With less on the screen, it was probably meant in another.
 
@@ -73,6 +75,16 @@ class Area:
         """Return (n, 4) boxes, one for each of its own times."""
         times_s, boxes = zip(*self.path or [(0.0, self.box)], strict=True)
         return np.column_stack([np.interp(time_s, times_s, values) for values in zip(*boxes, strict=True)])
+
+    def box_at(self, trial: Trial, time_s: float) -> Box | None:
+        """Return where the area is in a trial at this time of the recording, or None if it is not shown then."""
+        own_s = np.array([time_s - trial.onset(self.since)])
+        return Box(*self.boxes(own_s)[0].tolist()) if self.shown(own_s)[0] else None
+
+    def outline_in(self, box: Box) -> list[list[float]]:
+        """Return the points of `outline`, after the area has moved to `box`."""
+        points: list[list[float]] = box.point(self.box.share(self.outline())).tolist()
+        return points
 
     def contains(self, points: np.ndarray, time_s: np.ndarray | None = None) -> np.ndarray:
         """Return whether each of (n, 2) points is inside, at its time if that is given. NaN never is."""
@@ -194,6 +206,12 @@ class AreaTable:
                 keys = tuple(name for name in self._selectors if row.cells[name] and name not in ignored)
                 index[keys][tuple(comparable(row.cells[key]) for key in keys)].append(number)
         return self._indexes[ignored]
+
+
+def open_picture(path: Path) -> Image.Image:
+    """Return an area's picture as RGBA, turned as a browser shows it. Raises one of the `PICTURE_ERRORS`."""
+    with Image.open(path) as stored:
+        return ImageOps.exif_transpose(stored).convert("RGBA")
 
 
 def least_width(accuracy: float, std: float = 0.0) -> float:

@@ -24,7 +24,7 @@ from rtgaze.analysis.groups import nested_mean, summarize, winsorized_mean
 from rtgaze.analysis.online import judge_interruptions
 from rtgaze.analysis.pursuit import measure_pursuit
 from rtgaze.analysis.saliency import auc
-from rtgaze.analysis.source import Source, with_degrees
+from rtgaze.analysis.tracking import Tracking, with_degrees
 from rtgaze.analysis.trials import TIMING
 from rtgaze.analysis.zones import classify_zones, measure_zones, score_zones
 from rtgaze.core.errors import RtgazeError
@@ -51,14 +51,14 @@ Tables = dict[str, pd.DataFrame]
 class Run(NamedTuple):
     """One recording's battery, with the `log` of `read_battery_log` and the `tables` of the tasks measured so far."""
 
-    source: Source
+    tracking: Tracking
     log: pd.DataFrame
     choices: Choices
     tables: Tables
 
     def judge(self, stimuli: pd.DataFrame) -> pd.DataFrame:
         """Return a table that has `start`, `stop` and `data_loss`, with the `EXCLUSION_COLUMNS` added."""
-        pairs = zip(judge_interruptions(self.source.markers, stimuli), stimuli["data_loss"], strict=True)
+        pairs = zip(judge_interruptions(self.tracking.markers, stimuli), stimuli["data_loss"], strict=True)
         return with_exclusions(stimuli, [interrupted or self.choices.judge_loss(loss) for interrupted, loss in pairs])
 
 
@@ -124,9 +124,9 @@ def presentations(log: pd.DataFrame, task: str, *columns: str) -> pd.DataFrame:
     return rows.astype({name: int for name in ("trial", "item") if name in rows})
 
 
-def battery_tables(source: Source, log: pd.DataFrame, choices: Choices) -> Tables:
+def battery_tables(tracking: Tracking, log: pd.DataFrame, choices: Choices) -> Tables:
     """Return the tables of every task for one recording, whose `log` is from `read_battery_log`."""
-    run = Run(source, log, choices, {})
+    run = Run(tracking, log, choices, {})
     for task in TASKS:
         run.tables.update(task.measure(run))
     return run.tables
@@ -188,10 +188,10 @@ def read_reference(picture: Path) -> np.ndarray | None:
 
 
 def _measure_fixation(run: Run) -> Tables:
-    source = run.source
+    tracking = run.tracking
     targets = presentations(run.log, "fixation", "item", "x", "y").rename(columns={"item": "target"})
-    raw, filtered = (measure_fixation(source.gaze(filtered), targets, source.screen) for filtered in (False, True))
-    table = with_degrees(raw, source).join(filtered[list(FILTERED)].add_prefix("filtered_"))
+    raw, filtered = (measure_fixation(tracking.gaze(filtered), targets, tracking.screen) for filtered in (False, True))
+    table = with_degrees(raw, tracking).join(filtered[list(FILTERED)].add_prefix("filtered_"))
     return {"fixation": run.judge(table)}
 
 
@@ -203,8 +203,8 @@ def _score_fixation(tables: Tables) -> pd.DataFrame:
 
 
 def _measure_zones(run: Run) -> Tables:
-    medians = run.judge(measure_zones(run.source.gaze(), presentations(run.log, "zones", "x", "y")))
-    return {"zones": classify_zones(medians, frame_px(run.source.screen))}
+    medians = run.judge(measure_zones(run.tracking.gaze(), presentations(run.log, "zones", "x", "y")))
+    return {"zones": classify_zones(medians, frame_px(run.tracking.screen))}
 
 
 def _score_zones(tables: Tables) -> pd.DataFrame:
@@ -214,15 +214,15 @@ def _score_zones(tables: Tables) -> pd.DataFrame:
 
 def _measure_viewing(run: Run) -> Tables:
     """In the frame's own degrees, which are even across it, so that a picture is the same on every screen."""
-    source, rms_deg = run.source, winsorized_mean(kept(run.tables["fixation"])["rms_deg"])
-    frame = frame_px(source.screen)
-    points_deg = FRAME_DEG.point(frame.share(source.raw_px))
+    tracking, rms_deg = run.tracking, winsorized_mean(kept(run.tables["fixation"])["rms_deg"])
+    frame = frame_px(tracking.screen)
+    points_deg = FRAME_DEG.point(frame.share(tracking.raw_px))
     shown = presentations(run.log, "viewing", "image", "width", "height")
     width_deg, height_deg = (shown[["width", "height"]].to_numpy() / frame.size * FRAME_DEG.size).T
     radius_deg = (noise_rms(points_deg) if math.isnan(rms_deg) else rms_deg) / 2
     shown = shown.drop(columns=["width", "height"]).assign(width_deg=width_deg, height_deg=height_deg)
-    views, paths = measure_viewing(source.gaze_in(points_deg), shown, FRAME_DEG, radius_deg)
-    reference_of = cache(lambda image: read_reference(picture_path(source.recording.folder, image)))
+    views, paths = measure_viewing(tracking.gaze_in(points_deg), shown, FRAME_DEG, radius_deg)
+    reference_of = cache(lambda image: read_reference(picture_path(tracking.recording.folder, image)))
     aucs = [
         math.nan
         if (reference := reference_of(view.image)) is None
@@ -240,7 +240,7 @@ def _score_viewing(tables: Tables) -> pd.DataFrame:
 
 def _measure_pursuit(run: Run) -> Tables:
     ramps = presentations(run.log, "pursuit", "item", "before").rename(columns={"item": "angle", "before": "click"})
-    gaze = run.source.gaze_in(run.source.screen.to_deg(run.source.raw_px))
+    gaze = run.tracking.gaze_in(run.tracking.screen.to_deg(run.tracking.raw_px))
     return {"pursuit": run.judge(measure_pursuit(gaze, ramps))}
 
 
@@ -249,11 +249,11 @@ def _score_pursuit(tables: Tables) -> pd.DataFrame:
 
 
 def _measure_blinks(run: Run) -> Tables:
-    source, log = run.source, run.log
+    tracking, log = run.tracking, run.log
     beeps_s = log.loc[log["task"] == "beep", "start"].to_numpy()
     trials, blinks = [], []
     for signal in SIGNALS:
-        lids = source.samples[TIMING].assign(openness=openness(source.samples, signal))
+        lids = tracking.samples[TIMING].assign(openness=openness(tracking.samples, signal))
         counts, found = measure_blinks(lids, presentations(log, "blinks").assign(signal=signal), beeps_s)
         trials.append(run.judge(counts))
         blinks.append(_under(trials[-1][["trial", "signal", *EXCLUSION_COLUMNS]], found))

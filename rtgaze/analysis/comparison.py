@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from rtgaze.analysis.statistics import MIN_PARTICIPANTS
 from rtgaze.core.errors import RtgazeError
 
-MIN_PARTICIPANTS = 3
 # One score for each task, turned so that lower is better and the spread is roughly normal.
 TASK_SCORES = {
     "fixation_accuracy_deg": np.log,

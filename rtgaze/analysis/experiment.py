@@ -7,7 +7,7 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,11 +32,12 @@ from rtgaze.analysis.choices import (
 from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
 from rtgaze.analysis.online import add_responses, judge_interruptions, page_areas
 from rtgaze.analysis.reviewed import Reviewed
-from rtgaze.analysis.source import Source, shows_someone_else
 from rtgaze.analysis.statistics import ALPHA, cluster_test, first_difference, window_means
+from rtgaze.analysis.tracking import Tracking, shows_someone_else
 from rtgaze.analysis.trials import Note, Trial, column_for, comparable, find_trials, trial_table
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Screen
+from rtgaze.recording.layout import PAGE_AREAS
 
 Tables = dict[str, pd.DataFrame]
 # Until they are pooled, the rows of these have only their trial's `number`, since there may be millions.
@@ -58,6 +59,11 @@ class Display(NamedTuple):
 class Experiment:
     """Applies the researcher's choices to one recording after another, and then pools the results.
 
+    Args:
+        choices: The options.
+        reviewed: What reviews have decided.
+        folders: The study's recordings.
+
     Attributes:
         choices: The options.
         areas: The user's table of areas, if there is one, with those that were drawn in a review.
@@ -70,13 +76,14 @@ class Experiment:
         held: After `pool`, the role and the levels within which each comparison was made, by its number.
     """
 
-    def __init__(self, choices: Choices, reviewed: Reviewed | None = None) -> None:
+    def __init__(self, choices: Choices, reviewed: Reviewed | None = None, folders: Sequence[Path] = ()) -> None:
         self.choices = choices
         reviewed = reviewed or Reviewed()
         areas = [table for table in (choices.areas, *reviewed.areas) if table is not None]
         self.areas = AreaTable(areas[0], choices.pictures, areas[1:]) if areas else None
         self.page_areas = choices.areas is None if choices.page_areas is None else choices.page_areas
-        self.has_areas = self.areas is not None
+        of_page = self.page_areas and any(os.path.exists(f / PAGE_AREAS) for f in folders)  # noqa: PTH110 (it never raises)
+        self.has_areas = self.areas is not None or of_page
         self.by_hand = HandExclusions(choices.exclude, reviewed.exclusions)
         self.displays: dict[tuple[str, int], Display] = {}
         self.events: dict[str, Counter[str]] = {}
@@ -102,54 +109,54 @@ class Experiment:
             stored["behaviour"] = pd.DataFrame(self._behaviour.rows).fillna("").to_dict("records")
         return stored
 
-    def trials(self, source: Source, note: Note = lambda remark, case: None) -> list[Trial]:
+    def trials(self, tracking: Tracking, note: Note = lambda remark, case: None) -> list[Trial]:
         """Return a recording's trials, with its labels and the behavioural table's values."""
-        trials = find_trials(source.markers, source.samples["time"].iloc[-1], note)
-        labels, others = labels_of(source), source.folder_labels
+        trials = find_trials(tracking.markers, tracking.samples["time"].iloc[-1], note)
+        labels, others = labels_of(tracking), tracking.folder_labels
         for trial in trials:
             trial.labels = labels
             trial.variables = {k: v for k, v in others.items() if k not in labels} | trial.variables
-        add_responses(source.recording, trials)
+        add_responses(tracking.recording, trials)
         if trials and self._behaviour:
             self._behaviour.join(trials, note)
         return trials
 
-    def placed_areas(self, source: Source, trials: list[Trial]) -> list[list[Area]]:
+    def placed_areas(self, tracking: Tracking, trials: list[Trial]) -> list[list[Area]]:
         """Return each trial's areas and pictures, in the pixels of the recording's screen, which it must have."""
-        of_page = page_areas(source.recording, trials, self.choices.pictures) if self.page_areas else []
+        of_page = page_areas(tracking.recording, trials, self.choices.pictures) if self.page_areas else []
         if self.areas:
-            return self.areas.for_trials(trials, source.screen, pictures=True, of_page=of_page)
+            return self.areas.for_trials(trials, tracking.screen, pictures=True, of_page=of_page)
         return [with_roles(own, trial) for trial, own in zip(trials, of_page or [[]] * len(trials), strict=True)]
 
-    def measure(self, source: Source, fixations: pd.DataFrame, note: Note) -> Tables:
+    def measure(self, tracking: Tracking, fixations: pd.DataFrame, note: Note) -> Tables:
         """Return one recording's `trials`, its `fixations` with their places in them, and the tables `BY_TRIAL`."""
-        choices, calibrated = self.choices, bool(source.samples["raw_x"].notna().any())
-        screen = source.recording.manifest.screen
-        tables = {} if calibrated else side_tables(source.samples, screen, pd.DataFrame())
-        if not (trials := self.trials(source, note)):
+        choices, calibrated = self.choices, bool(tracking.samples["raw_x"].notna().any())
+        screen = tracking.recording.manifest.screen
+        tables = {} if calibrated else side_tables(tracking.samples, screen, pd.DataFrame())
+        if not (trials := self.trials(tracking, note)):
             return tables
-        gaze, areas, resting = source.gaze(), [list[Area]() for _ in trials], fixations
+        gaze, areas, resting = tracking.gaze(), [list[Area]() for _ in trials], fixations
         if self.has_areas and calibrated:
-            areas = self._place_areas(source, trials, note)
-            tables["areas"] = _sizes(areas, source)
+            areas = self._place_areas(tracking, trials, note)
+            tables["areas"] = _sizes(areas, tracking)
         elif not (calibrated or self.has_areas):
             areas = AreaTable(SIDE_AREAS).for_trials(trials, None)
-            gaze = gaze.assign(x=pd.Series(sides(source.samples, screen), gaze.index).map(SIDE_PLACES), y=0.0)
+            gaze = gaze.assign(x=pd.Series(sides(tracking.samples, screen), gaze.index).map(SIDE_PLACES), y=0.0)
             resting = tables["uncalibrated_looks"].assign(x=lambda looks: looks["side"].map(SIDE_PLACES), y=0.0)
         looks = Looks(gaze, trials, areas, choices.onset, choices.window_s, choices.outside_is_lost and any(areas))
 
         table = trial_table(trials, choices.onset)
-        table = table.drop(columns="session") if "session" in table and not source.session else table
+        table = table.drop(columns="session") if "session" in table and not tracking.session else table
         table = table.rename(columns={"session": "marker_session"})
         table.insert(0, "session", [trial.values.get("session", "") for trial in trials])
-        accuracy = judge_spans(source, _windows(table, choices), choices.max_error_deg)
+        accuracy = judge_spans(tracking, _windows(table, choices), choices.max_error_deg)
         table = table.assign(data_loss=table["number"].map(looks.data_loss()), **accuracy.drop(columns="inaccurate"))
         placed = areas if self.has_areas or any(areas) else [None] * len(trials)
-        others = shows_someone_else(source.samples, table["start"], table["stop"])
+        others = shows_someone_else(tracking.samples, table["start"], table["stop"])
         facts = table[TIMES].assign(someone_else=others, inaccurate=accuracy["inaccurate"])
         # A trial whose end is not known lasts until the next one, for all we know.
         spans = table.assign(stop=table["stop"].fillna(table["start"].shift(-1, fill_value=math.inf)))
-        rows = zip(facts.itertuples(), trials, placed, judge_interruptions(source.markers, spans), strict=True)
+        rows = zip(facts.itertuples(), trials, placed, judge_interruptions(tracking.markers, spans), strict=True)
         table = with_exclusions(table, [self._judge(*row) for row in rows])
 
         tables |= {"trials": table, "trial_samples": looks.samples()}
@@ -159,12 +166,12 @@ class Experiment:
         else:
             tables["trial_samples"][["raw_x", "raw_y"]] = math.nan
             if len(timed := table[table["data_loss"].notna()]):
-                tables |= side_tables(source.samples, screen, _windows(timed, choices).drop(columns=TIMES[2:]))
+                tables |= side_tables(tracking.samples, screen, _windows(timed, choices).drop(columns=TIMES[2:]))
         if any(areas):
             tables["trial_bins"] = looks.bins(choices.bin_ms / 1000)
             tables |= {f"{kind}_measures": looks.measures(resting, kind) for kind in ("area", "role")}
-        self.events[source.name] = Counter(event for trial in trials for event in trial.events if event)
-        self._tasks[source.name] = source.recording.manifest.labels.task or ""
+        self.events[tracking.name] = Counter(event for trial in trials for event in trial.events if event)
+        self._tasks[tracking.name] = tracking.recording.manifest.labels.task or ""
         self._variables.update(*(trial.values for trial in trials))
         return tables
 
@@ -210,10 +217,10 @@ class Experiment:
             tables["window_means"] = window_means(shares, [*person[1:], "role"]).merge(_areas(measures, person[1:]))
         return tables | (self._statistics(tables["looks"], kept(trials), note) if "looks" in tables else {})
 
-    def _place_areas(self, source: Source, trials: list[Trial], note: Note) -> list[list[Area]]:
-        drawn = self.placed_areas(source, trials)
+    def _place_areas(self, tracking: Tracking, trials: list[Trial], note: Note) -> list[list[Area]]:
+        drawn = self.placed_areas(tracking, trials)
         for number, (trial, own) in enumerate(zip(trials, drawn, strict=True), 1):
-            self.displays[source.name, number] = Display(trial, own, source.screen)
+            self.displays[tracking.name, number] = Display(trial, own, tracking.screen)
         if self.areas and (ignored := self.areas.ignored_columns(trials)):
             note(f"Columns of the areas table that no trial has as a variable: {', '.join(ignored)}.", "")
         return [[area for area in own if area.shape != "picture"] for own in drawn]
@@ -344,10 +351,10 @@ class Experiment:
             yield from cells
 
 
-def labels_of(source: Source) -> dict[str, str]:
+def labels_of(tracking: Tracking) -> dict[str, str]:
     """Return what a user's table can select a recording by. Labels that it lacks are left out."""
-    screen = source.recording.manifest.screen
-    labels = {"participant": source.participant, "session": source.session, "recording": source.name}
+    screen = tracking.recording.manifest.screen
+    labels = {"participant": tracking.participant, "session": tracking.session, "recording": tracking.name}
     labels["screen"] = f"{screen.width_px}x{screen.height_px}" if screen else ""
     return {name: label for name, label in labels.items() if label}
 
@@ -367,11 +374,11 @@ def _windows(trials: pd.DataFrame, choices: Choices) -> pd.DataFrame:
     return trials.assign(start=np.maximum(start, trials["start"]), stop=np.minimum(stop, trials["stop"]))
 
 
-def _sizes(areas: list[list[Area]], source: Source) -> pd.DataFrame:
+def _sizes(areas: list[list[Area]], tracking: Tracking) -> pd.DataFrame:
     """Each distinct area, in pixels."""
     distinct = {(area.name, area.shape, area.box): area for own in areas for area in own}.values()
     rows = [
-        (area.name, area.shape, *area.box, area.narrowest_deg(source.screen) if source.has_degrees else math.nan)
+        (area.name, area.shape, *area.box, area.narrowest_deg(tracking.screen) if tracking.has_degrees else math.nan)
         for area in distinct
     ]
     return pd.DataFrame(rows, columns=["area", "shape", "x", "y", "width", "height", "narrowest_deg"])

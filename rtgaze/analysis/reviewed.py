@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rtgaze.analysis.source import named
+from rtgaze.analysis.tracking import named
 from rtgaze.core.tables import Row, read_table
 from rtgaze.recording import layout
 from rtgaze.recording.tables import plain_text

@@ -1,7 +1,6 @@
 """From recordings to the tables of a study: their own, stacked, and those that pool them."""
 
 import math
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -12,18 +11,18 @@ from pathlib import Path
 import pandas as pd
 
 from rtgaze.analysis import battery
-from rtgaze.analysis import source as overview
+from rtgaze.analysis import tracking as overview
 from rtgaze.analysis.accuracy import describe_accuracy, overall_accuracy_deg, quality_over_time
 from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.choices import EXCLUSION_COLUMNS, Choices, Exclusion, kept
 from rtgaze.analysis.experiment import BY_TRIAL, Experiment, labels_of
 from rtgaze.analysis.groups import nested_mean
 from rtgaze.analysis.saliency import compare_maps
-from rtgaze.analysis.source import LIVE, Source, sources_of
+from rtgaze.analysis.tracking import LIVE, Tracking, trackings_of
 from rtgaze.core.errors import RtgazeError, naming
 from rtgaze.core.screen import Box
 from rtgaze.recording.folder import RecordingFolder
-from rtgaze.recording.layout import PAGE_AREAS, Manifest
+from rtgaze.recording.layout import Manifest
 
 LISTED = 8
 LABELS = ["recording", "participant", "model"]
@@ -52,7 +51,7 @@ class Results:
     experiment: Experiment
     folders: dict[str, Path]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    examples: dict[str, Source] = field(default_factory=dict)
+    examples: dict[str, Tracking] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -65,11 +64,11 @@ class Results:
         if not any(note.startswith(remark) for note in self.notes):
             self.notes.append(f"{remark} First case: {case[:120]}" if case else remark)
 
-    def sources(self, name: str) -> list[Source]:
+    def trackings(self, name: str) -> list[Tracking]:
         """Read a recording's samples, one set for each model."""
         folder, levels = self.folders[name], (self.choices.folders or "").casefold().replace("\\", "/").split("/")
         labels = {level: part for level, part in zip(levels[::-1], folder.parts[::-1], strict=False) if level}
-        return [replace(source, folder_labels=labels) for source in sources_of(RecordingFolder(folder), name)]
+        return [replace(tracking, folder_labels=labels) for tracking in trackings_of(RecordingFolder(folder), name)]
 
     def kept(self, name: str, model: str) -> pd.DataFrame:
         """A model's rows of a table that were not excluded; none if there is no such table."""
@@ -97,22 +96,20 @@ def measure_study(analysis: Results) -> None:
         RtgazeError: No recording can be analysed, or the choices do not fit the recordings.
     """
     _require_alike(analysis)
-    if analysis.experiment.page_areas:
-        analysis.experiment.has_areas |= any(os.path.exists(f / PAGE_AREAS) for f in analysis.folders.values())  # noqa: PTH110 (it never raises)
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     merits: dict[str, tuple[int, int]] = {}
     seen: dict[tuple, list[tuple[str, Manifest]]] = defaultdict(list)
     for name, folder in analysis.folders.items():
         try:
-            results = [(source, source_tables(source, analysis, seen)) for source in analysis.sources(name)]
+            results = [(tracking, tracking_tables(tracking, analysis, seen)) for tracking in analysis.trackings(name)]
         except RtgazeError as error:
             analysis.failures[name] = naming(folder, error)
             continue
-        for source, tables in results:
+        for tracking, tables in results:
             # The best example is one that was kept, and has the most to show.
             merit = len(kept(tables["recordings"])), sum(len(tables.get(name, ())) > 0 for name in TRIAL_TABLES)
-            if merit > merits.get(source.model, (-1, -1)):
-                merits[source.model], analysis.examples[source.model] = merit, source
+            if merit > merits.get(tracking.model, (-1, -1)):
+                merits[tracking.model], analysis.examples[tracking.model] = merit, tracking
             trials_before = sum(map(len, parts["trials"]))
             for table_name, table in tables.items():
                 if table_name in BY_TRIAL:
@@ -230,26 +227,28 @@ def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return table.fillna({name: "" for name in EXCLUSION_COLUMNS if name in table})
 
 
-def source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd.DataFrame]:
+def tracking_tables(tracking: Tracking, analysis: Results, seen: dict) -> dict[str, pd.DataFrame]:
     """Return the tables of one recording and model. Each has the `LABELS`, except those `BY_TRIAL`."""
     choices, experiment = analysis.choices, analysis.experiment
-    for remark in source.remarks:
+    for remark in tracking.remarks:
         analysis.note(remark)
-    copy = _judge_copy(source, seen, analysis)
-    events = source.events(choices.events)
-    tables = {**overview.check_tables(source), "events": events, "fixations": overview.placed_fixations(events)}
-    tables["blinks"] = overview.flagged_blinks(source.samples)
-    if has_battery := "start" in set((log := battery.read_battery_log(source.markers))["task"]):
-        tables |= battery.battery_tables(source, log, choices)
+    copy = _judge_copy(tracking, seen, analysis)
+    events = tracking.events(choices.events)
+    tables = {**overview.check_tables(tracking), "events": events, "fixations": overview.placed_fixations(events)}
+    tables["blinks"] = overview.flagged_blinks(tracking.samples)
+    if has_battery := "start" in set((log := battery.read_battery_log(tracking.markers))["task"]):
+        tables |= battery.battery_tables(tracking, log, choices)
         if "end" not in set(log["task"]):
-            analysis.note(f"The battery in {source.name} was cut short, and is analysed as far as it went.")
+            analysis.note(f"The battery in {tracking.name} was cut short, and is analysed as far as it went.")
     if not copy:
         tables |= experiment.measure(
-            source, tables["fixations"], lambda remark, case: analysis.note(remark, case and f"{case} ({source.name})")
+            tracking,
+            tables["fixations"],
+            lambda remark, case: analysis.note(remark, case and f"{case} ({tracking.name})"),
         )
-    if source.recording.manifest.is_online:
+    if tracking.recording.manifest.is_online:
         analysis.note(ONLINE_DELAY)
-    if source.recording.manifest.offset_estimated:
+    if tracking.recording.manifest.offset_estimated:
         analysis.note(
             "An estimated clock offset holds the reaction time, so latencies and looks over time are left out."
         )
@@ -258,18 +257,18 @@ def source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd
             n: t.assign(**t.filter([*LATENCIES, "time_s"]) * math.nan) for n, t in tables.items() if n not in timed
         }
 
-    row: dict = _describe(source, tables) | {"events": choices.events or source.detector}
-    row |= describe_accuracy(source, tables.get("trials"), choices.max_error_deg)
+    row: dict = _describe(tracking, tables) | {"events": choices.events or tracking.detector}
+    row |= describe_accuracy(tracking, tables.get("trials"), choices.max_error_deg)
     row["overall_accuracy_deg"] = overall_accuracy_deg(row["accuracy_deg"], row["std_deg"], row["expected_error_deg"])
-    tables["quality_over_time"] = quality_over_time(source, choices.max_error_deg)
+    tables["quality_over_time"] = quality_over_time(tracking, choices.max_error_deg)
     if "areas" in tables:
         tables["areas"]["too_small"] = _too_small(tables["areas"], row)
-    by_hand = experiment.by_hand.judge(source.folder_labels | labels_of(source))  # a copy may be listed too
+    by_hand = experiment.by_hand.judge(tracking.folder_labels | labels_of(tracking))  # a copy may be listed too
     exclusion = (
         copy
         or by_hand
         or choices.judge_recording(row["rate_hz"], row["face_missing"])
-        or _judge_calibration(source, experiment)
+        or _judge_calibration(tracking, experiment)
     )
     own_reasons = []
     if not (exclusion or has_battery):
@@ -279,17 +278,17 @@ def source_tables(source: Source, analysis: Results, seen: dict) -> dict[str, pd
         inherited = Exclusion("recording", f"its recording: {exclusion.excluded}")._asdict()
         tables |= {name: table.assign(**inherited) for name, table in tables.items() if name not in own_reasons}
     tables["recordings"] = pd.DataFrame([row | exclusion._asdict()])
-    labels = dict(zip(LABELS, (source.name, source.participant, source.model), strict=True))
+    labels = dict(zip(LABELS, (tracking.name, tracking.participant, tracking.model), strict=True))
     return by_trial | {name: table.assign(**labels)[[*LABELS, *table]] for name, table in tables.items()}
 
 
-def _describe(source: Source, tables: dict[str, pd.DataFrame]) -> dict:
+def _describe(tracking: Tracking, tables: dict[str, pd.DataFrame]) -> dict:
     """The row of `recordings`, with the losses in its trials, and the battery's accuracy if it has that."""
     looking = [table for name, table in tables.items() if name in TRIAL_TABLES and name != "blink_trials"]
     spans = pd.DataFrame(
         [span for t in looking for span in t[["start", "stop"]].to_numpy(float)], None, ["start", "stop"]
     )
-    row = overview.describe(source, spans[spans["start"] < spans["stop"]].drop_duplicates())
+    row = overview.describe(tracking, spans[spans["start"] < spans["stop"]].drop_duplicates())
     if "fixation" in tables and len(targets := kept(tables["fixation"])):
         measures = ["accuracy_deg", "rms_deg", "std_deg", "filtered_rms_deg"]
         means = nested_mean(targets, measures, ["excluded"], ["trial"]).iloc[0]
@@ -297,25 +296,25 @@ def _describe(source: Source, tables: dict[str, pd.DataFrame]) -> dict:
     return row
 
 
-def _judge_copy(source: Source, seen: dict[tuple, list[tuple[str, Manifest]]], analysis: Results) -> Exclusion:
+def _judge_copy(tracking: Tracking, seen: dict[tuple, list[tuple[str, Manifest]]], analysis: Results) -> Exclusion:
     """Exclude a recording that is here already. `seen` has the earlier ones by their content, and gains this one."""
-    manifest, gaze = source.recording.manifest, source.samples[["time", "raw_x", "gaze_yaw"]]
-    content = (int(pd.util.hash_pandas_object(table, index=False).sum()) for table in (gaze, source.markers))
-    earlier = seen[(source.model, *content)]
+    manifest, gaze = tracking.recording.manifest, tracking.samples[["time", "raw_x", "gaze_yaw"]]
+    content = (int(pd.util.hash_pandas_object(table, index=False).sum()) for table in (gaze, tracking.markers))
+    earlier = seen[(tracking.model, *content)]
     for name, other in earlier:
         if other.labels == manifest.labels and (other.created == manifest.created or manifest.labels.participant):
-            analysis.note(f"{source.name} is a copy of {name}, and is left out.")
+            analysis.note(f"{tracking.name} is a copy of {name}, and is left out.")
             return Exclusion("duplicate", f"a copy of {name}")
-        analysis.note("Some recordings have the very same samples and markers.", f"{name} and {source.name}")
-    earlier.append((source.name, manifest))
+        analysis.note("Some recordings have the very same samples and markers.", f"{name} and {tracking.name}")
+    earlier.append((tracking.name, manifest))
     return Exclusion()
 
 
-def _judge_calibration(source: Source, experiment: Experiment) -> Exclusion:
+def _judge_calibration(tracking: Tracking, experiment: Experiment) -> Exclusion:
     """A recording without screen gaze stays only where none was meant to be had."""
-    if source.samples["raw_x"].notna().any():
+    if tracking.samples["raw_x"].notna().any():
         return Exclusion()
-    if refusals := [check.refused for check in source.checks if check.kind == "calibration" and check.refused]:
+    if refusals := [check.refused for check in tracking.checks if check.kind == "calibration" and check.refused]:
         return Exclusion("no_gaze", f"no screen gaze, as its calibration was refused ({refusals[-1].rstrip('.')})")
     return (
         Exclusion("no_gaze", "no screen gaze to lay over the areas, as it has no calibration")

@@ -15,7 +15,7 @@ from pyarrow import csv
 from scipy.ndimage import median_filter
 
 import rtgaze
-from rtgaze.analysis.source import Source
+from rtgaze.analysis.tracking import Tracking
 from rtgaze.calibration.history import standing
 from rtgaze.capture.source import Delay
 from rtgaze.core.errors import RtgazeError
@@ -67,45 +67,44 @@ class Dataset:
         self._subjects: dict[str, str] = {}
         self._runs: Counter[str] = Counter()
 
-    def add(self, source: Source) -> Path:
+    def add(self, tracking: Tracking) -> Path:
         """Write one recording's samples, events and markers, and return the samples' path within the data set.
 
         Raises:
             RtgazeError: If the screen's geometry is unknown, or the frames are too far apart for a regular rate.
         """
-        labels, screen = source.recording.manifest.labels, source.recording.manifest.screen
+        recording = tracking.recording
+        labels, screen = recording.manifest.labels, recording.manifest.screen
         if not (screen and screen.width_cm and screen.height_cm and screen.distance_cm):
             raise RtgazeError(
-                f"{source.recording.folder} lacks the screen's size or distance, which BIDS needs. Use `format='csv'`."
+                f"{recording.folder} lacks the screen's size or distance, which BIDS needs. Use `format='csv'`."
             )
-        zero_s = source.samples["time"].iloc[0]
-        rate_hz, samples = regular(source.samples.assign(time=source.samples["time"] - zero_s))
-        entities = [f"sub-{self._subject(source.participant)}"] + [f"ses-{_label(labels.session or '')}"] * bool(
-            _label(labels.session or "")
-        )
-        task = _label(labels.task or "") or "eyetracking"
+        zero_s = tracking.samples["time"].iloc[0]
+        rate_hz, samples = regular(tracking.samples.assign(time=tracking.samples["time"] - zero_s))
+        session, task = _label(labels.session or ""), _label(labels.task or "") or "eyetracking"
+        entities = [f"sub-{self._subject(tracking.participant)}"] + [f"ses-{session}"] * bool(session)
         stem = "_".join([*entities, f"task-{task}"])
         self._runs[stem.casefold()] += 1
         place = Path(*entities, "beh", f"{stem}_run-{self._runs[stem.casefold()]}")
         (self._folder / place).parent.mkdir(parents=True, exist_ok=True)
 
         samples = samples[["timestamp", *(field for field, *_ in COLUMNS.values())]]
-        self._write(f"{place}_recording-eye1_physio", samples, _physio(source, rate_hz, task))
+        self._write(f"{place}_recording-eye1_physio", samples, _physio(tracking, rate_hz, task))
 
-        events = source.events(None).rename(columns={"kind": "trial_type"})
+        events = tracking.stored_events.rename(columns={"kind": "trial_type"})
         about: dict[str, Any] = {name: {"Description": text} for name, text in EVENT_COLUMNS.items()}
         about |= {
             "Columns": list(EVENT_COLUMNS),
             "OnsetSource": "timestamp",
-            "Description": f"Found by rtgaze's detector {source.detector}",
+            "Description": f"Found by rtgaze's detector {tracking.detector}",
         }
         if len(events):
             events = events.assign(onset=events["onset"] - zero_s)[list(EVENT_COLUMNS)]
             self._write(f"{place}_recording-eye1_physioevents", events, about)
 
-        texts = [safe_text(" ".join(text.split())) or UNKNOWN for text in source.markers["text"]]
+        texts = [safe_text(" ".join(text.split())) or UNKNOWN for text in tracking.markers["text"]]
         markers = pd.DataFrame(
-            {"onset": [0.0, *(source.markers["time"] - zero_s)], "duration": 0, "message": ["first frame", *texts]}
+            {"onset": [0.0, *(tracking.markers["time"] - zero_s)], "duration": 0, "message": ["first frame", *texts]}
         )
         presentation = {
             "ScreenDistance": screen.distance_cm / 100,
@@ -114,7 +113,7 @@ class Dataset:
             "ScreenSize": [screen.width_cm / 100, screen.height_cm / 100],
         }
         about = {"TaskName": task, "StimulusPresentation": presentation, "message": {"Description": "A marker's text"}}
-        if source.recording.manifest.offset_estimated:
+        if recording.manifest.offset_estimated:
             about["onset"] = {"Description": ESTIMATED, "Units": "s"}
         self._write(f"{place}_events", markers.sort_values("onset", kind="stable"), about)
         return Path(f"{place}_recording-eye1_physio.tsv.gz")
@@ -190,8 +189,8 @@ def regular(samples: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     return rate_hz, rows.astype({"blink": "Int64"})
 
 
-def _physio(source: Source, rate_hz: float, task: str) -> dict[str, Any]:
-    errors_deg = [check.error_deg for check in standing(source.checks, "validation") if check.error_deg is not None]
+def _physio(tracking: Tracking, rate_hz: float, task: str) -> dict[str, Any]:
+    errors_deg = [check.error_deg for check in standing(tracking.checks, "validation") if check.error_deg is not None]
     return {
         "TaskName": task,
         "PhysioType": "eyetrack",
@@ -201,11 +200,11 @@ def _physio(source: Source, rate_hz: float, task: str) -> dict[str, Any]:
         "RecordedEye": "cyclopean",
         "SampleCoordinateSystem": "gaze-on-screen",
         "Manufacturer": "rtgaze",
-        "ManufacturersModelName": source.networks,
-        "SoftwareVersions": source.recording.manifest.rtgaze,
+        "ManufacturersModelName": tracking.networks,
+        "SoftwareVersions": tracking.recording.manifest.rtgaze,
         "EyeTrackingMethod": "appearance-based, from a webcam",
         **({"AverageCalibrationError": float(np.mean(errors_deg))} if errors_deg else {}),
-        "CameraDelay": _delay(source.recording.manifest.camera.delay),
+        "CameraDelay": _delay(tracking.recording.manifest.camera.delay),
         "timestamp": {"Description": "From the first frame", "Units": "s"},
         **{name: {"Description": text, "Units": unit} for name, (_, unit, text) in COLUMNS.items()},
     }

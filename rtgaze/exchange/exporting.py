@@ -7,11 +7,11 @@ from typing import Literal
 
 import pandas as pd
 
-from rtgaze.analysis.source import Source, named
+from rtgaze.analysis.tracking import Tracking, named
 from rtgaze.core.errors import RtgazeError, naming, require_choice
 from rtgaze.core.files import new_folder
 from rtgaze.exchange.bids import ESTIMATED, Dataset
-from rtgaze.exchange.reading import chosen_source
+from rtgaze.exchange.reading import chosen_tracking
 from rtgaze.offline.parallel import Outcome, Progress, gather
 from rtgaze.recording.folder import Paths, find_recordings
 from rtgaze.recording.tables import write_table
@@ -54,12 +54,12 @@ def export(
 
     def export_one(name: str, recording: Path) -> Outcome | RtgazeError:
         try:
-            source = chosen_source(recording, name, model)
-            written = dataset.add(source) if format == "bids" else _write_tables(source, draft, format, units)
+            tracking = chosen_tracking(recording, name, model)
+            written = dataset.add(tracking) if format == "bids" else _write_tables(tracking, draft, format, units)
         except RtgazeError as error:
             return RtgazeError(naming(recording, error))
-        remarks = [ESTIMATED] * source.recording.manifest.offset_estimated + source.remarks
-        return Outcome([recording], [f"{recording / source.file} is {out / written}", *(f"  {r}" for r in remarks)])
+        remarks = [ESTIMATED] * tracking.recording.manifest.offset_estimated + tracking.remarks
+        return Outcome([recording], [f"{recording / tracking.file} is {out / written}", *(f"  {r}" for r in remarks)])
 
     with new_folder(out) as draft:
         dataset = Dataset(draft, out.resolve().name)
@@ -70,33 +70,37 @@ def export(
     return outcome
 
 
-def _write_tables(source: Source, out: Path, format: Format, units: Units) -> Path:
-    tables = {"samples": source.samples, "events": source.events(None), "markers": source.markers}
+def _write_tables(tracking: Tracking, out: Path, format: Format, units: Units) -> Path:
+    tables = {"samples": tracking.samples, "events": tracking.stored_events, "markers": tracking.markers}
     if units == "deg":
-        if not source.has_degrees:
-            raise RtgazeError(f"{source.recording.folder} has no screen geometry, and so no degrees. Use `units='px'`.")
-        tables = {name: _in_degrees(table, source) for name, table in tables.items()}
-    place = Path(source.name)
+        if not tracking.has_degrees:
+            raise RtgazeError(
+                f"{tracking.recording.folder} has no screen geometry, and so no degrees. Use `units='px'`."
+            )
+        tables = {name: _in_degrees(table, tracking) for name, table in tables.items()}
+    place = Path(tracking.name)
     if (out / place / "about.json").exists():  # on a disk that ignores case
-        raise RtgazeError(f"{source.recording.folder} is named too much like another recording. Rename it.")
+        raise RtgazeError(f"{tracking.recording.folder} is named too much like another recording. Rename it.")
     (out / place).mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
         if format == "csv":
             write_table(table, out / place / f"{name}.csv")
         else:
             (out / place / f"{name}.parquet").write_bytes(table.to_parquet(index=False))  # Arrow refuses some paths
-    manifest = source.recording.manifest
-    about = manifest.model_dump(mode="json", include={"rtgaze", "labels", "screen", "imported"})
-    about |= {"source": source.file.as_posix(), "model": source.networks, "settings": asdict(source.settings)}
-    about |= {"events": source.detector, "units": units, "origin": "centre" if units == "deg" else "top left"}
+    manifest = tracking.recording.manifest
+    # An online visit's link and browser could identify its participant.
+    fields = {"rtgaze", "labels", "screen", "imported"}
+    about = manifest.model_dump(mode="json", include=fields, exclude={"imported": {"visit"}})
+    about |= {"source": tracking.file.as_posix(), "model": tracking.networks, "settings": asdict(tracking.settings)}
+    about |= {"events": tracking.detector, "units": units, "origin": "centre" if units == "deg" else "top left"}
     about["camera_delay"] = manifest.camera.delay and manifest.camera.delay.model_dump(mode="json")
-    about["settings"]["model"] = source.model  # and not a path on this machine
+    about["settings"]["model"] = tracking.model  # and not a path on this machine
     (out / place / "about.json").write_text(json.dumps(about, indent=2) + "\n", encoding="utf-8")
     return place
 
 
-def _in_degrees(table: pd.DataFrame, source: Source) -> pd.DataFrame:
+def _in_degrees(table: pd.DataFrame, tracking: Tracking) -> pd.DataFrame:
     table = table.copy()
     for pair in (pair for pair in PLACES if pair[0] in table):
-        table[pair] = source.screen.to_deg(table[pair])
+        table[pair] = tracking.screen.to_deg(table[pair])
     return table

@@ -136,7 +136,7 @@ class PageLog:
             AreaRow(report.time, stop_s, each.area, each.x, each.y, each.width, each.height, _file_name(each.picture))
             for report, stop_s in zip(reports, stops_s, strict=False)
             for each in report.areas
-            if report.time < stop_s and min(each.width, each.height) > 0
+            if report.time < stop_s and min(each.width, each.height) >= 1
         ]
 
     def is_interrupted(self, target: Target) -> bool:

@@ -50,7 +50,7 @@ class Header(BaseModel, frozen=True):
     task: Label | None = None
     start: Seconds
     stop: Seconds
-    codec: Literal["vp9"] | None = None
+    codec: Literal["vp8", "vp9"] | None = None
     width: Side | None = None
     height: Side | None = None
     frames: list[tuple[Seconds, Annotated[int, Field(ge=1, le=MAX_PIECE_BYTES)], bool]] = []

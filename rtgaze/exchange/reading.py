@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from rtgaze.analysis.source import LIVE, Source, check_tables, named, read_source, sources_of
+from rtgaze.analysis.tracking import LIVE, Tracking, check_tables, named, read_tracking, trackings_of
 from rtgaze.analysis.trials import cut_trials
 from rtgaze.core.errors import RtgazeError, naming
 from rtgaze.core.settings import OWN
@@ -39,21 +39,21 @@ class Recording:
         notes: What a user of these results should know, such as that the run was killed.
     """
 
-    def __init__(self, source: Source) -> None:
-        manifest, self._source = source.recording.manifest, source
-        self.folder, self.name, self.model = source.recording.folder, source.name, source.model
-        self.participant, self.session = source.participant, manifest.labels.session or ""
-        self.screen, self.notes = manifest.screen, source.remarks
-        self.samples, self.events = source.samples, source.stored_events
-        self.markers = source.markers.reset_index(drop=True)
+    def __init__(self, tracking: Tracking) -> None:
+        manifest, self._tracking = tracking.recording.manifest, tracking
+        self.folder, self.name, self.model = tracking.recording.folder, tracking.name, tracking.model
+        self.participant, self.session = tracking.participant, manifest.labels.session or ""
+        self.screen, self.notes = manifest.screen, tracking.remarks
+        self.samples, self.events = tracking.samples, tracking.stored_events
+        self.markers = tracking.markers.reset_index(drop=True)
         self.trials = cut_trials(self.markers, self.samples["time"].iloc[-1], notes=self.notes)
-        self.checks = check_tables(source)["checks"]
+        self.checks = check_tables(tracking)["checks"]
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure of raw and filtered gaze over time, with the fixations."""
         from rtgaze.report.figures import plot_recording
 
-        return plot_recording(self._source)
+        return plot_recording(self._tracking)
 
     def __repr__(self) -> str:
         duration_s = self.samples["time"].iloc[-1] - self.samples["time"].iloc[0]
@@ -64,7 +64,7 @@ class Recording:
                 f"{len(self.samples)} samples in {duration_s:.1f} s ({self.model}), "
                 f"{self.samples['raw_x'].notna().mean():.0%} with gaze on the screen",
                 f"{len(self.events)} events, {len(self.markers)} markers, {len(self.trials)} trials",
-                *map(str, self._source.checks),
+                *map(str, self._tracking.checks),
                 *self.notes,
             ]
         )
@@ -144,7 +144,7 @@ def read_recording(path: Path | str, model: str | None = None) -> Recording:
     if Path(path) not in find_recordings(path):
         raise RtgazeError(f"{path} is not a recording, but holds some. Give one of them, or use `rtgaze.read_study`.")
     (name,) = named([Path(path)])
-    return Recording(chosen_source(Path(path), name, model))
+    return Recording(chosen_tracking(Path(path), name, model))
 
 
 def read_study(paths: Paths, model: str | None = None) -> Study:
@@ -163,7 +163,7 @@ def read_study(paths: Paths, model: str | None = None) -> Study:
     study = Study([], {})
     for name, folder in named(find_recordings(paths)).items():
         try:
-            study.recordings.append(Recording(chosen_source(folder, name, model)))
+            study.recordings.append(Recording(chosen_tracking(folder, name, model)))
         except RtgazeError as error:
             study.failures[name] = naming(folder, error)
     if not study.recordings:
@@ -173,13 +173,13 @@ def read_study(paths: Paths, model: str | None = None) -> Study:
     return study
 
 
-def chosen_source(folder: Path, name: str, model: str | None) -> Source:
+def chosen_tracking(folder: Path, name: str, model: str | None) -> Tracking:
     """Return the results in `folder` that `read_recording` takes for `model`. Messages call the recording `name`."""
     recording, wanted = RecordingFolder(folder), Path(model or OWN).name.casefold().removesuffix(".onnx")
     if wanted == LIVE and not recording.manifest.imported:
         recording.require_ended()
-        return read_source(recording, name, Path(), None)
-    by_model = {source.model.casefold(): source for source in sources_of(recording, name)}
+        return read_tracking(recording, name, Path(), None)
+    by_model = {tracking.model.casefold(): tracking for tracking in trackings_of(recording, name)}
     if model is None and len(by_model) == 1:
         return by_model.popitem()[1]
     if wanted not in by_model:

@@ -172,8 +172,10 @@ def import_upload(upload: Upload) -> list[str]:
 def _join_frames(pieces: Sequence[Piece], zero_s: float, path: Path) -> float:
     """Write the frames as they are into one video file. Return the last one's time."""
     first, last_ms = next(piece.header for piece in pieces if piece.header.frames), -1
+    if not (first.codec and first.width and first.height):
+        raise RtgazeError(f"The video of {first.participant!r} does not say how it is encoded. Leave its upload out.")
     with av.open(f"file:{path}", "w", format="webm") as container:
-        stream = container.add_mux_stream("vp9", Fraction(30), width=first.width or 2, height=first.height or 2)
+        stream = container.add_mux_stream(first.codec, Fraction(30), width=first.width, height=first.height)
         stream.time_base = MILLISECOND
         for piece in pieces:
             for time_s, data, is_keyframe in piece.frames():

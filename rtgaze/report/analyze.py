@@ -8,8 +8,8 @@ import rtgaze
 from rtgaze.analysis.choices import TABLES, Choices, read_choices
 from rtgaze.analysis.experiment import Experiment
 from rtgaze.analysis.reviewed import read_reviewed
-from rtgaze.analysis.source import named
 from rtgaze.analysis.study import Results, measure_study
+from rtgaze.analysis.tracking import named
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import FORMAT, draft_of, refuse_newer
 from rtgaze.core.settings import Detector
@@ -193,7 +193,7 @@ def analyze(
     given = {name: value for name, value in locals().items() if name in Choices.model_fields}
     choices, found = read_choices(settings, given), find_recordings(paths)
     reviewed = read_reviewed(found)
-    experiment = Experiment(choices, reviewed if choices.review else None)
+    experiment = Experiment(choices, reviewed if choices.review else None, found)
     analysis = Analysis(experiment, named(found), notes=reviewed.notes(choices.review))
     measure_study(analysis)
     return analysis
@@ -225,11 +225,11 @@ def _write_figures(analysis: Analysis, folder: Path) -> dict[str, dict[str, Pict
 def _write_replays(analysis: Analysis, folder: Path, progress: Progress) -> None:
     copies = set(analysis.tables["recordings"].query("exclusion_code == 'duplicate'")["recording"])
     for name in analysis.folders:
-        for source in () if name in analysis.failures or name in copies else analysis.sources(name):
-            if source.samples["raw_x"].notna().any():
-                path = folder / name / f"{source.model}.mp4"
+        for tracking in () if name in analysis.failures or name in copies else analysis.trackings(name):
+            if tracking.samples["raw_x"].notna().any():
+                path = folder / name / f"{tracking.model}.mp4"
                 path.parent.mkdir(parents=True, exist_ok=True)
-                write_replay(source, analysis.experiment, path, progress(frame_times(source), name))
+                write_replay(tracking, analysis.experiment, path, progress(frame_times(tracking), name))
 
 
 def _write_record(analysis: Analysis, folder: Path, files: list[str]) -> Path:

@@ -17,15 +17,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import PercentFormatter
-from PIL import Image, ImageOps
+from PIL import Image
 
 from rtgaze.analysis.accuracy import EXPECTED_LIMIT
-from rtgaze.analysis.areas import Area, ordered_roles
+from rtgaze.analysis.areas import PICTURE_ERRORS, Area, open_picture, ordered_roles
 from rtgaze.analysis.choices import kept
 from rtgaze.analysis.experiment import Display
 from rtgaze.analysis.saliency import SIGMA_DEG
 from rtgaze.analysis.statistics import ALPHA, window_means
 from rtgaze.analysis.study import Results
+from rtgaze.core.screen import Box
 from rtgaze.report.figures import BLUE, COLOURS, GREY, INK, ORANGE, Plot, finish, short
 
 WIDTH_IN = 7.1  # 180 mm
@@ -319,11 +320,8 @@ def _backdrop(display: Display) -> tuple[np.ndarray, str]:
     for area in sorted(_first_pieces(display.areas), key=lambda area: area.shape != "picture"):
         if name := area.picture_in(display.trial):
             missing.append(name)
-            with (
-                suppress(OSError, ValueError, Image.DecompressionBombError),
-                Image.open(area.picture_file(display.trial)) as file,
-            ):
-                picture = ImageOps.exif_transpose(file).convert("RGBA")
+            with suppress(*PICTURE_ERRORS):
+                picture = open_picture(area.picture_file(display.trial))
                 box = area.picture_box(*picture.size, area.box)
                 if box.size.max() < 10 * display.screen.width_px:
                     picture = picture.resize(tuple(np.maximum(scale * box.size, 1).round().astype(int).tolist()))
@@ -382,9 +380,14 @@ def _scanpath(axes: Axes, fixations: pd.DataFrame, display: Display, first: Disp
 
 def _moved(points_px: np.ndarray, display: Display, onto: Display) -> np.ndarray:
     """Points of one screen on another, so that they keep their places among the areas."""
-    if display.areas[0].box == onto.areas[0].box:
-        return points_px
-    return onto.areas[0].box.point(display.areas[0].box.share(points_px))
+    return _extent(onto).point(_extent(display).share(points_px))
+
+
+def _extent(display: Display) -> Box:
+    """The box round all the areas. A page's layout need not keep its proportions from one screen to the next."""
+    corners_px = np.vstack([area.box.point([(0, 0), (1, 1)]) for area in _first_pieces(display.areas)])
+    low, high = corners_px.min(axis=0), corners_px.max(axis=0)
+    return Box(*(low + high) / 2, *high - low)
 
 
 def _panels(titles: list[str], legend: list[str], columns: int = 0, extra_in: float = 0) -> tuple[Plot, list[Axes]]:

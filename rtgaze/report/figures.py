@@ -20,8 +20,8 @@ from rtgaze.analysis.battery import SCORES, SIGNALS, read_battery_log
 from rtgaze.analysis.groups import winsorized_mean
 from rtgaze.analysis.pursuit import AFTER_S, along
 from rtgaze.analysis.saliency import heatmap
-from rtgaze.analysis.source import Source
 from rtgaze.analysis.study import Results
+from rtgaze.analysis.tracking import Tracking
 from rtgaze.analysis.zones import GRIDS, confusion_matrix
 from rtgaze.events.blink_change_points import openness
 from rtgaze.procedures.battery.stimuli import RAMP_S, SPEED_DEG_S, STEP_S, read_picture
@@ -113,18 +113,18 @@ def short(text: str, length: int = 28) -> str:
 
 def recording_figures(analysis: Results, model: str) -> Iterator[Plot]:
     """Yield the figures that any recording has, of the model's example: its validation, gaze and blinks."""
-    source = analysis.examples[model]
+    tracking = analysis.examples[model]
     if len(targets := analysis.of_example("validation_targets", model)):
-        yield _validation(targets, source)
-    if source.samples["raw_x"].notna().any():
-        yield _gaze(source, analysis.of_example("events", model))
-    if source.samples["face"].any():
-        yield _blink_flag(source, analysis.of_example("blinks", model))
+        yield _validation(targets, tracking)
+    if tracking.samples["raw_x"].notna().any():
+        yield _gaze(tracking, analysis.of_example("events", model))
+    if tracking.samples["face"].any():
+        yield _blink_flag(tracking, analysis.of_example("blinks", model))
 
 
-def _validation(targets: pd.DataFrame, source: Source) -> Plot:
+def _validation(targets: pd.DataFrame, tracking: Tracking) -> Plot:
     figure, (axes,) = panels(1, 3.8)
-    axes.add_patch(Rectangle((0, 0), source.screen.width_px, source.screen.height_px, color="#f1f3f5", zorder=0))
+    axes.add_patch(Rectangle((0, 0), tracking.screen.width_px, tracking.screen.height_px, color="#f1f3f5", zorder=0))
     axes.plot(targets[["x", "gaze_x"]].T, targets[["y", "gaze_y"]].T, color=BLUE, lw=1)
     axes.plot(targets["x"], targets["y"], "+", color=INK, ms=10, label="target")
     axes.plot(targets["gaze_x"], targets["gaze_y"], "o", color=BLUE, ms=5, label="median gaze")
@@ -133,27 +133,27 @@ def _validation(targets: pd.DataFrame, source: Source) -> Plot:
     return finish(
         figure,
         "validation",
-        f"Validation in {source.name}: targets that were not fitted, and the median raw gaze on each.",
+        f"Validation in {tracking.name}: targets that were not fitted, and the median raw gaze on each.",
     )
 
 
-def plot_recording(source: Source) -> Plot:
+def plot_recording(tracking: Tracking) -> Plot:
     """Return a figure of a whole recording's raw and filtered gaze over time, with its fixations."""
     with styled():
-        return _traces(source, source.stored_events, source.samples["time"].iloc[0], math.inf)
+        return _traces(tracking, tracking.stored_events, tracking.samples["time"].iloc[0], math.inf)
 
 
-def _gaze(source: Source, events: pd.DataFrame) -> Plot:
+def _gaze(tracking: Tracking, events: pd.DataFrame) -> Plot:
     # From the first validation target if there is one, since gaze on fitted targets would flatter.
-    starts_s = [block[0].start for block in source.recording.blocks().values() if block[0].kind == "validation"]
-    first_s = starts_s[0] if starts_s else source.samples.loc[source.samples["raw_x"].notna(), "time"].iloc[0]
-    caption = f"Up to {EXCERPT_S} s of gaze in {source.name}. Gaps are blinks, a covered eye or a lost face."
-    return finish(_traces(source, events, first_s, first_s + EXCERPT_S), "gaze", caption)
+    starts_s = [block[0].start for block in tracking.recording.blocks().values() if block[0].kind == "validation"]
+    first_s = starts_s[0] if starts_s else tracking.samples.loc[tracking.samples["raw_x"].notna(), "time"].iloc[0]
+    caption = f"Up to {EXCERPT_S} s of gaze in {tracking.name}. Gaps are blinks, a covered eye or a lost face."
+    return finish(_traces(tracking, events, first_s, first_s + EXCERPT_S), "gaze", caption)
 
 
-def _traces(source: Source, events: pd.DataFrame, first_s: float, last_s: float) -> Plot:
-    shown, zero_s = source.samples[source.samples["time"].between(first_s, last_s)], source.samples["time"].iloc[0]
-    blocks = [block for block in source.recording.blocks().values() if block[0].kind == "validation"]
+def _traces(tracking: Tracking, events: pd.DataFrame, first_s: float, last_s: float) -> Plot:
+    shown, zero_s = _between(tracking, first_s, last_s), tracking.samples["time"].iloc[0]
+    blocks = [block for block in tracking.recording.blocks().values() if block[0].kind == "validation"]
     targets = [target for block in blocks for target in block if target.stop < last_s]
     soon = events[(events["kind"] == "fixation") & events["onset"].between(first_s, last_s)] if len(events) else events
     figure, both = panels(1, 3.8, rows=2, sharex=True)
@@ -173,21 +173,20 @@ def _traces(source: Source, events: pd.DataFrame, first_s: float, last_s: float)
     return figure
 
 
-def _blink_flag(source: Source, blinks: pd.DataFrame) -> Plot:
-    samples, zero_s = source.samples, source.samples["time"].iloc[0]
+def _blink_flag(tracking: Tracking, blinks: pd.DataFrame) -> Plot:
+    samples, zero_s = tracking.samples, tracking.samples["time"].iloc[0]
     first_s = samples.loc[samples["face"] == 1, "time"].iloc[0]
-    shown = samples[samples["time"].between(first_s, first_s + EXCERPT_S)]
+    shown = _between(tracking, first_s, first_s + EXCERPT_S)
     figure, (axes,) = panels(1, 2.0)
-    axes.plot(shown["time"] - zero_s, openness(shown, source.settings.blinks), color=BLUE, lw=1)
+    axes.plot(shown["time"] - zero_s, openness(shown, tracking.settings.blinks), color=BLUE, lw=1)
     for blink in blinks.itertuples():
         if blink.start < first_s + EXCERPT_S:
             axes.axvspan(blink.start - zero_s, blink.stop - zero_s, color=ORANGE, alpha=0.25, lw=0)
-    name = "eye aspect ratio" if source.settings.blinks == "ear" else "eye openness"
-    axes.set(xlabel="seconds into the recording", ylabel=name, ylim=(0, None))
+    axes.set(xlabel="seconds into the recording", ylabel=SIGNAL_NAMES[tracking.settings.blinks], ylim=(0, None))
     return finish(
         figure,
         "blink-flag",
-        f"The tracker's blink flag (shaded) in {source.name}. It was raised {len(blinks)} times in all.",
+        f"The tracker's blink flag (shaded) in {tracking.name}. It was raised {len(blinks)} times in all.",
     )
 
 
@@ -222,10 +221,10 @@ def battery_figures(analysis: Results, model: str) -> Iterator[Plot]:
 def _fixation(analysis: Results, model: str) -> Plot:
     figure, (places, regions) = panels(2, 3.6, width_ratios=(2, 1))
     by_target = analysis.kept("fixation_by_target", model)
-    source, example = analysis.examples[model], analysis.of_example("fixation", model)
+    tracking, example = analysis.examples[model], analysis.of_example("fixation", model)
     for target in example[example["trial"] == example["trial"].min()].itertuples() if len(example) else ():
         places.plot(
-            *_degrees(source, target.start, target.stop)[1].T, ".", color=GREY, ms=2, alpha=0.4, rasterized=True
+            *_degrees(tracking, target.start, target.stop)[1].T, ".", color=GREY, ms=2, alpha=0.4, rasterized=True
         )
     for _, own in by_target.groupby("target"):
         x, y, gaze_x, gaze_y = (winsorized_mean(own[n]) for n in ("x_deg", "y_deg", "gaze_x_deg", "gaze_y_deg"))
@@ -302,11 +301,11 @@ def _viewing(analysis: Results, model: str) -> Plot:
 
 
 def _pursuit(analysis: Results, model: str) -> Plot:
-    ramps, source = analysis.kept("pursuit", model), analysis.examples[model]
+    ramps, tracking = analysis.kept("pursuit", model), analysis.examples[model]
     figure, (traces, errors, times) = panels(3, 2.9)
     example = analysis.of_example("pursuit", model)
     for ramp in example.head(12).itertuples():
-        time_s, points_deg = _degrees(source, max(ramp.start - 0.3, ramp.click), ramp.stop + AFTER_S)
+        time_s, points_deg = _degrees(tracking, max(ramp.start - 0.3, ramp.click), ramp.stop + AFTER_S)
         traces.plot(time_s - ramp.start, along(points_deg, ramp.angle), color=BLUE, lw=0.7, alpha=0.6)
     path_deg = SPEED_DEG_S * np.array([0, 0, -STEP_S, RAMP_S - STEP_S, RAMP_S - STEP_S])
     traces.plot([-0.3, 0, 0, RAMP_S, RAMP_S + AFTER_S], path_deg, color=INK, lw=1)
@@ -329,17 +328,17 @@ def _pursuit(analysis: Results, model: str) -> Plot:
 def _blinks(analysis: Results, model: str) -> Plot:
     figure = blank(4.2)
     layout = figure.subplot_mosaic([[signal, signal, f"{signal} times"] for signal in SIGNALS])
-    source, blinks = analysis.examples[model], analysis.kept("cued_blinks", model)
-    example, log = analysis.of_example("blink_trials", model), read_battery_log(source.markers)
+    tracking, blinks = analysis.examples[model], analysis.kept("cued_blinks", model)
+    example, log = analysis.of_example("blink_trials", model), read_battery_log(tracking.markers)
     for signal in SIGNALS:
         axes, own = layout[signal], blinks[blinks["signal"] == signal] if len(blinks) else blinks
         for trial in example.head(1).itertuples():
-            shown = source.samples[source.samples["time"].between(trial.start, trial.stop)]
+            shown = _between(tracking, trial.start, trial.stop)
             axes.plot(shown["time"] - trial.start, openness(shown, signal), color=BLUE, lw=1)
             for beep_s in log.loc[(log["task"] == "beep") & (log["trial"] == trial.trial), "start"]:
                 axes.axvline(beep_s - trial.start, color=INK, lw=0.7, ls="--")
             for blink in own.itertuples():
-                if (blink.recording, blink.trial) == (source.name, trial.trial):
+                if (blink.recording, blink.trial) == (tracking.name, trial.trial):
                     axes.axvspan(blink.start - trial.start, blink.stop - trial.start, color=ORANGE, alpha=0.25, lw=0)
         axes.set(xlabel="seconds into the trial", ylabel=SIGNAL_NAMES[signal])
         if len(own):
@@ -365,9 +364,13 @@ def _histograms(axes: Axes, seconds: dict[str, pd.Series], counted: str) -> None
     axes.set(xlabel="ms", ylabel=counted)
 
 
-def _degrees(source: Source, start_s: float, stop_s: float) -> tuple[np.ndarray, np.ndarray]:
-    shown = source.samples[source.samples["time"].between(start_s, stop_s)]
-    return shown["time"].to_numpy(), source.screen.to_deg(shown[["raw_x", "raw_y"]])
+def _between(tracking: Tracking, start_s: float, stop_s: float) -> pd.DataFrame:
+    return tracking.samples[tracking.samples["time"].between(start_s, stop_s)]
+
+
+def _degrees(tracking: Tracking, start_s: float, stop_s: float) -> tuple[np.ndarray, np.ndarray]:
+    shown = _between(tracking, start_s, stop_s)
+    return shown["time"].to_numpy(), tracking.screen.to_deg(shown[["raw_x", "raw_y"]])
 
 
 def heatmap_overlays(analysis: Results) -> Iterator[tuple[str, bytes]]:

@@ -11,8 +11,8 @@ import pandas as pd
 from rtgaze.analysis.accuracy import EXPECTED_LIMIT, FAILED_LIMIT, RISEN, RISEN_LIMIT
 from rtgaze.analysis.areas import least_width
 from rtgaze.analysis.groups import winsorized_mean
-from rtgaze.analysis.source import LIVE, ONLINE_CAMERA
 from rtgaze.analysis.study import TRIAL_TABLES, Results
+from rtgaze.analysis.tracking import LIVE, ONLINE_CAMERA
 from rtgaze.events.clustering import MEDIAN_S, RADIUS_OF_RMS, SHORTEST_S, WITHIN_S
 from rtgaze.offline.outputs import SMALLEST_RADIUS
 from rtgaze.procedures.setup import POOR_DEG, POOR_LOSS

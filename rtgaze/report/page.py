@@ -333,7 +333,13 @@ def beside_the_paper(summary: pd.DataFrame, saliency: pd.DataFrame | None) -> pd
         cells |= {(f"pooled_{name}", model): _cell(f"pooled_{name}", own[name].mean()) for name in ("cc", "sim")}
     models = people.index
     rows = [
-        [measure.label, *(cells.get((name, model), "") for model in models), *measure[2:5]]
+        [
+            measure.label,
+            *(cells.get((name, model), "") for model in models),
+            measure.webcam,
+            measure.pupil_core,
+            measure.eyelink,
+        ]
         for name, measure in SCORES.items()
         if any((name, model) in cells for model in models)
     ]

@@ -13,7 +13,7 @@ import numpy as np
 from rtgaze.analysis.areas import Area
 from rtgaze.analysis.battery import picture_path, read_battery_log
 from rtgaze.analysis.experiment import Experiment
-from rtgaze.analysis.source import Source
+from rtgaze.analysis.tracking import Tracking
 from rtgaze.analysis.trials import Trial
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.screen import Box
@@ -33,18 +33,18 @@ LEGEND = "ring: filtered gaze    dots: raw gaze"
 PICTURE_HEIGHT_PX = 720
 
 
-def frame_times(source: Source) -> list[float]:
+def frame_times(tracking: Tracking) -> list[float]:
     """Return the times of a replay's frames, from the first calibrated gaze to the last."""
-    calibrated_s = source.samples.loc[source.samples["raw_x"].notna(), "time"]
+    calibrated_s = tracking.samples.loc[tracking.samples["raw_x"].notna(), "time"]
     return np.arange(calibrated_s.iloc[0], calibrated_s.iloc[-1] + 1e-6, 1 / RATE_HZ).tolist()
 
 
-def write_replay(source: Source, experiment: Experiment | None, path: Path, times_s: Iterable[float]) -> None:
+def write_replay(tracking: Tracking, experiment: Experiment | None, path: Path, times_s: Iterable[float]) -> None:
     """Write an MP4 file with one frame for each of `times_s`, of gaze over the stimuli or the areas."""
-    stimuli, screen = Stimuli(source, experiment), source.screen
+    stimuli, screen = Stimuli(tracking, experiment), tracking.screen
     stage, scale = stimuli.stage, HEIGHT_PX / screen.height_px
     blank = np.full((HEIGHT_PX, 2 * round(scale * screen.width_px / 2), 3), stage.background, np.uint8)
-    rows = source.samples[["time", "x", "y", "raw_x", "raw_y", "blink"]].to_numpy()
+    rows = tracking.samples[["time", "x", "y", "raw_x", "raw_y", "blink"]].to_numpy()
     sample_s = rows[:, 0].copy()
     drawn, backdrop = list[Shape](), blank
     with av.open(f"file:{path}", "w") as container:
@@ -112,6 +112,8 @@ def _plain(text: str) -> str:
 
 
 class Shown(NamedTuple):
+    """Something that was on the screen for a time."""
+
     start: float
     stop: float
     caption: str
@@ -121,8 +123,8 @@ class Shown(NamedTuple):
 class Stimuli:
     """What was on the screen at any time of a recording, as far as its targets, markers and areas tell."""
 
-    def __init__(self, source: Source, experiment: Experiment | None) -> None:
-        self.stage, self._source = Stage(source.screen), source
+    def __init__(self, tracking: Tracking, experiment: Experiment | None) -> None:
+        self.stage, self._tracking = Stage(tracking.screen), tracking
         self._pixels = lru_cache(32)(partial(read_pixels, height_px=PICTURE_HEIGHT_PX))
         self._layers = [
             sorted(layer, key=lambda shown: shown.start)
@@ -139,7 +141,7 @@ class Stimuli:
         return caption, shapes
 
     def _targets(self) -> Iterator[Shown]:
-        for block in self._source.recording.blocks().values():
+        for block in self._tracking.recording.blocks().values():
             for target in block:
                 yield Shown(target.start, target.stop, block[0].kind, partial(self._dot, (target.x, target.y)))
 
@@ -147,7 +149,7 @@ class Stimuli:
         return dot(self.stage, place)
 
     def _battery(self) -> Iterator[Shown]:
-        log = read_battery_log(self._source.markers).dropna(subset=["stop", "trial"])
+        log = read_battery_log(self._tracking.markers).dropna(subset=["stop", "trial"])
         # An imported table gives no place for what is shown in the middle.
         log = log.fillna(dict(zip("xy", self.stage.screen.centre_px, strict=True)))
         log = log.assign(next_task=log["task"].shift(-1))
@@ -168,28 +170,27 @@ class Stimuli:
             return stimuli.rangoli(stage, Box(*place, *frame.size / ZONES_ACROSS))
         if row.task == "viewing" and row.trial:
             return self._picture(
-                picture_path(self._source.recording.folder, row.image), Box(*place, row.width, row.height)
+                picture_path(self._tracking.recording.folder, row.image), Box(*place, row.width, row.height)
             )
         if row.task == "viewing":
             return stimuli.rangoli(stage, frame)
         return stimuli.cross(stage, place) if row.task == "cross" else []
 
     def _trials(self, experiment: Experiment) -> Iterator[Shown]:
-        trials = experiment.trials(self._source)
-        for trial, own in zip(trials, experiment.placed_areas(self._source, trials), strict=True):
+        trials = experiment.trials(self._tracking)
+        for trial, own in zip(trials, experiment.placed_areas(self._tracking, trials), strict=True):
             caption = f"trial {trial.name} {trial.variables.get('condition', '')}"
             yield Shown(trial.start, trial.stop, caption, partial(self._areas, trial, own))
 
     def _areas(self, trial: Trial, areas: list[Area], since_s: float) -> list[Shape]:
         stage, shapes = self.stage, list[Shape]()
         for area in sorted(areas, key=lambda area: area.shape != "picture"):
-            if not area.shown(time_s := np.array([trial.start + since_s - trial.onset(area.since)]))[0]:
+            if (box := area.box_at(trial, trial.start + since_s)) is None:
                 continue
-            box = Box(*area.boxes(time_s)[0].tolist())
             if area.picture:
                 shapes += self._picture(area.picture_file(trial), box, area)
             if area.shape != "picture":
-                corners = [(x, y) for x, y in box.point(area.box.share(area.outline())).tolist()]
+                corners = [(x, y) for x, y in area.outline_in(box)]
                 colour = stage.good if area.role == "target" else stage.faint(0.5)
                 shapes += [Line(corners[n - 1], corners[n], colour, 0.3 * stage.unit_px) for n in range(len(corners))]
                 above = box.x, box.top_left[1] - 2 * stage.unit_px

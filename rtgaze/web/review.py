@@ -21,8 +21,8 @@ from rtgaze.analysis.areas import AreaTable
 from rtgaze.analysis.choices import TABLES, Choices, HandExclusions, plain_cells, read_choices
 from rtgaze.analysis.experiment import Experiment, labels_of
 from rtgaze.analysis.reviewed import AREAS, EXCLUSIONS, find_tables, read_exclusions, read_reviewed, recording_of
-from rtgaze.analysis.source import Source, named
-from rtgaze.analysis.study import Results, source_tables
+from rtgaze.analysis.study import Results, tracking_tables
+from rtgaze.analysis.tracking import Tracking, named
 from rtgaze.analysis.trials import comparable
 from rtgaze.core.errors import RtgazeError, explained
 from rtgaze.core.files import replacing
@@ -128,7 +128,7 @@ class Review:
         """Open a recording, and return all that its timeline shows but the tracks."""
         with self._opening:
             opened, models = self.opened(recording, model), self._models
-        return opened.outline() | {"model": opened.source.model, "models": models, "drawn": self._drawn()}
+        return opened.outline() | {"model": opened.tracking.model, "models": models, "drawn": self._drawn()}
 
     def moment(self, recording: str, sample: int, model: str | None = None) -> dict[str, Any]:
         """Return the face and the screen at one sample."""
@@ -148,7 +148,7 @@ class Review:
             cells["recording"] = folder.name if folder == self._root else cells["recording"]
             if _text(cells["recording"]) != cells["recording"]:
                 raise RtgazeError("The folder's name is not Unicode, so no table can hold it. Rename the folder.")
-            label = opened.source.recording.manifest.labels.participant or ""
+            label = opened.tracking.recording.manifest.labels.participant or ""
             cells["participant"] = "" if label.startswith("#") else label  # or the row would be read as a comment
             cells |= {} if number is None else opened.selector(number)
             _save(table, [*(row.cells for row in (read_exclusions(table) if table.exists() else ())), cells])
@@ -216,12 +216,12 @@ class Review:
     def opened(self, recording: str, model: str | None = None) -> OpenRecording:
         """Return a recording, which is opened in place of the one before. By default any of its models will do."""
         with self._opening:
-            source = self._open.source if self._open else None
-            if not (self._open and source and source.name == recording and model in (None, source.model)):
-                sources = self._sources(recording)
-                fresh = OpenRecording(_of_model(sources, model), self._experiment, self._is_readable)
+            tracking = self._open.tracking if self._open else None
+            if not (self._open and tracking and tracking.name == recording and model in (None, tracking.model)):
+                trackings = self._trackings(recording)
+                fresh = OpenRecording(_of_model(trackings, model), self._experiment, self._is_readable)
                 self.close()
-                self._open, self._models = fresh, [each.model for each in sources]
+                self._open, self._models = fresh, [each.model for each in trackings]
             return self._open
 
     def close(self) -> None:
@@ -234,39 +234,41 @@ class Review:
             raise RtgazeError("The study has no such recording. Choose one from its list.")
         return self._folders[recording]
 
-    def _sources(self, recording: str) -> list[Source]:
+    def _trackings(self, recording: str) -> list[Tracking]:
         folder = self._folder(recording)
         if not folder.is_relative_to(self._root):
             raise RtgazeError(f"{recording} is a link that leads out of the study. Review it where it lies.")
         for link in filter(os.path.islink, folder.rglob("*")):
             self._require_readable(link)
-        return Results(self._experiment, self._folders).sources(recording)
+        return Results(self._experiment, self._folders).trackings(recording)
 
     def _judge(self, recording: str, model: str | None) -> dict[str, Any]:
         """What the analysis makes of a recording, without the review's exclusions, which change often."""
         results = Results(self._experiment, self._folders)
-        source = self._open.source if self._open else None
+        tracking = self._open.tracking if self._open else None
         try:
-            if not (source and (source.name, source.model) == (recording, model)):
-                source = _of_model(self._sources(recording), model)
-            tables = source_tables(source, results, defaultdict(list))
+            if not (tracking and (tracking.name, tracking.model) == (recording, model)):
+                tracking = _of_model(self._trackings(recording), model)
+            tables = tracking_tables(tracking, results, defaultdict(list))
         except RtgazeError as error:
             return {"problem": _text(str(error)), "badness": 2000, "labels": {"recording": recording}, "trials": []}
         (row,) = tables["recordings"].to_dict("records")
-        expected_deg = source.samples.reindex(columns=["expected_error_deg"]).iloc[:, 0].dropna()
+        expected_deg = tracking.samples.reindex(columns=["expected_error_deg"]).iloc[:, 0].dropna()
         row["expected_error_deg"] = expected_deg.median() if len(expected_deg) else math.nan
         rows = tables["trials"][["excluded", "data_loss"]].to_dict("records") if "trials" in tables else []
-        trials = [trial.values | {"trial_number": str(n)} for n, trial in enumerate(self._experiment.trials(source), 1)]
+        trials = [
+            trial.values | {"trial_number": str(n)} for n, trial in enumerate(self._experiment.trials(tracking), 1)
+        ]
         shown = ("participant", "session", "duration_s", "rate_hz", "data_loss", "accuracy_deg", "expected_error_deg")
         return {name: row[name] for name in (*shown, "excluded")} | {
             "badness": _badness(row, [bool(trial["excluded"]) for trial in rows], self._choices),
             "notes": results.notes,
-            "labels": source.folder_labels | labels_of(source),
+            "labels": tracking.folder_labels | labels_of(tracking),
             "trials": list(zip(trials, rows, strict=True)),
         }
 
     def _new_experiment(self) -> Experiment:
-        return Experiment(self._choices, read_reviewed(self._found, self._root)._replace(exclusions=()))
+        return Experiment(self._choices, read_reviewed(self._found, self._root)._replace(exclusions=()), self._found)
 
     def _drawn(self) -> list[dict[str, str]]:
         table = self._own_table(AREAS)
@@ -299,10 +301,10 @@ class Review:
         return path
 
 
-def _of_model(sources: Sequence[Source], model: str | None) -> Source:
-    for source in sources:
-        if model in (None, source.model):
-            return source
+def _of_model(trackings: Sequence[Tracking], model: str | None) -> Tracking:
+    for tracking in trackings:
+        if model in (None, tracking.model):
+            return tracking
     raise RtgazeError("The recording has no results of that model. Load the page again.")
 
 

@@ -13,13 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 import PIL.Image
-import PIL.ImageOps
 
-from rtgaze.analysis.areas import OWN_COLUMNS, Area
+from rtgaze.analysis.areas import OWN_COLUMNS, PICTURE_ERRORS, Area, open_picture
 from rtgaze.analysis.experiment import Experiment
-from rtgaze.analysis.source import Source
+from rtgaze.analysis.tracking import Tracking
 from rtgaze.analysis.trials import Trial, comparable
 from rtgaze.capture.decode import ImageMaker
 from rtgaze.core.errors import RtgazeError
@@ -40,7 +38,7 @@ class OpenRecording:
     """A recording's samples, trials and video. Thread-safe. The page's times count from the first sample.
 
     Args:
-        source: The samples.
+        tracking: The samples.
         experiment: Tells the trials and their areas. Give a new one to `lay_out` when the areas change.
         readable: Says whether a picture's file may be read.
 
@@ -48,28 +46,28 @@ class OpenRecording:
         pictures: For each key that a moment has named, a function that returns the picture as a PNG file.
     """
 
-    def __init__(self, source: Source, experiment: Experiment, readable: Callable[[Path], bool]) -> None:
-        self.source, self._readable = source, readable
-        self.trials = experiment.trials(source)
+    def __init__(self, tracking: Tracking, experiment: Experiment, readable: Callable[[Path], bool]) -> None:
+        self.tracking, self._readable = tracking, readable
+        self.trials = experiment.trials(tracking)
         self.pictures: dict[str, Callable[[], bytes]] = {}
         self._names = Counter(comparable(trial.name) for trial in self.trials)
-        self._time_s = source.samples["time"].to_numpy()
-        self._screen = source.recording.manifest.screen
-        self._stimuli = Stimuli(source, None) if self._screen else None
+        self._time_s = tracking.samples["time"].to_numpy()
+        self._screen = tracking.recording.manifest.screen
+        self._stimuli = Stimuli(tracking, None) if self._screen else None
         self.lay_out(experiment)
         self._video: FrameReader | None = None
         self._no_video, self._reading = "This recording has no video.", threading.Lock()
-        if source.recording.manifest.video != "none":
-            self._frames = source.recording.frames().set_index("frame")[["pts_ms", "blank"]]
-            self._to_image = ImageMaker(source.recording.manifest.camera)
+        if tracking.recording.manifest.video != "none":
+            self._frames = tracking.recording.frames().set_index("frame")[["pts_ms", "blank"]]
+            self._to_image = ImageMaker(tracking.recording.manifest.camera)
             try:
-                self._video = FrameReader(source.recording.folder / layout.VIDEO)
+                self._video = FrameReader(tracking.recording.folder / layout.VIDEO)
             except RtgazeError:
                 self._no_video = "The video was removed, or cannot be read."
 
     def lay_out(self, experiment: Experiment) -> None:
         """Place the experiment's areas in the trials. Raises `RtgazeError` if they do not fit, and changes nothing."""
-        self._areas = experiment.placed_areas(self.source, self.trials) if self._screen else [[] for _ in self.trials]
+        self._areas = experiment.placed_areas(self.tracking, self.trials) if self._screen else [[] for _ in self.trials]
 
     def selector(self, number: int) -> dict[str, str]:
         """Return the cells that select a trial in a list of exclusions. Trials count from 1."""
@@ -80,16 +78,16 @@ class OpenRecording:
 
     def tracks(self) -> bytes:
         """Return the `TRACKS` one after another, as 64-bit floats. One that the recording lacks is all NaN."""
-        table = self.source.samples.reindex(columns=TRACKS).assign(time=self._time_s - self._time_s[0])
+        table = self.tracking.samples.reindex(columns=TRACKS).assign(time=self._time_s - self._time_s[0])
         return table.to_numpy("<f8").tobytes("F")
 
     def outline(self) -> dict[str, Any]:
         """Return the screen, and the trials, blocks of targets, events and markers in order of time."""
-        source, first_s = self.source, self._time_s[0]
-        events = source.stored_events.dropna(subset="duration").sort_values("onset")
+        tracking, first_s = self.tracking, self._time_s[0]
+        events = tracking.stored_events.dropna(subset="duration").sort_values("onset")
         onsets_s = events["onset"] - first_s
-        markers = zip(source.markers["time"] - first_s, map(_marker_text, source.markers["text"]), strict=True)
-        blocks = sorted(source.recording.blocks().values(), key=lambda targets: targets[0].start)
+        markers = zip(tracking.markers["time"] - first_s, map(_marker_text, tracking.markers["text"]), strict=True)
+        blocks = sorted(tracking.recording.blocks().values(), key=lambda targets: targets[0].start)
         return {
             "tracks": TRACKS,
             "screen": self._screen and [self._screen.width_px, self._screen.height_px],
@@ -130,7 +128,7 @@ class OpenRecording:
             self._video, self._no_video = None, "Another recording was opened."
 
     def _face(self, sample: int) -> dict[str, str]:
-        frame = self.source.samples["frame"].iat[sample]
+        frame = self.tracking.samples["frame"].iat[sample]
         with self._reading:
             if self._video is None:
                 return {"no_face": self._no_video}
@@ -147,17 +145,15 @@ class OpenRecording:
     def _trial_shapes(self, trial: Trial, areas: list[Area], time_s: float, missing: list[str]) -> list[dict]:
         pictures, outlines = [], []
         for area in sorted(areas, key=lambda area: area.shape != "picture"):
-            if not area.shown(own_s := np.array([time_s - trial.onset(area.since)]))[0]:
+            if (box := area.box_at(trial, time_s)) is None:
                 continue
-            box = Box(*area.boxes(own_s)[0].tolist())
             if name := area.picture_in(trial):
                 try:
                     pictures.append(self._picture(area.picture_file(trial), area, box))
-                except (OSError, ValueError, PIL.Image.DecompressionBombError):
+                except PICTURE_ERRORS:
                     missing.append(f"The picture {name} is missing, damaged or outside the study.")
             if area.shape != "picture":
-                corners = box.point(area.box.share(area.outline())).tolist()
-                outlines.append({"kind": "Area", "name": area.name, "role": area.role, "corners": corners})
+                outlines.append({"kind": "Area", "name": area.name, "role": area.role, "corners": area.outline_in(box)})
         return pictures + outlines
 
     def _picture(self, path: Path, area: Area, box: Box) -> dict:
@@ -187,14 +183,14 @@ def _marker_text(text: str) -> str:
     """The tracker's own markers in words. Those of targets, scenes and checks have their own row already."""
     if (own := parse_tracker_marker(text)) is None:
         return text
-    return "" if own["event"] in ("target", "scene", "check") else f"{own['event']} {own.get('text', '')}".strip()
+    words = (str(own[name]) for name in ("event", "state", "cause", "text") if name in own)
+    return "" if own["event"] in ("target", "scene", "check") else " ".join(words)
 
 
 @lru_cache(32)
 def _picture_file(path: Path) -> tuple[tuple[int, int], bytes]:
     """A picture's size, and a copy that every browser can show."""
-    with PIL.Image.open(path) as stored:
-        picture = PIL.ImageOps.exif_transpose(stored).convert("RGBA")
+    picture = open_picture(path)
     size_px = picture.size
     picture.thumbnail((PICTURE_PX, PICTURE_PX))
     return size_px, _png(picture)

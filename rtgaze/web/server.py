@@ -9,7 +9,7 @@ import os
 import secrets
 import socket
 import webbrowser
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
@@ -56,9 +56,9 @@ def application(routes: Sequence[BaseRoute], page: str | None = None) -> Starlet
     return Starlette(routes=[*routes, *pages], exception_handlers={RtgazeError: lambda _, e: refusal(str(e), 400)})
 
 
-def refusal(message: str, status: int) -> Response:
+def refusal(message: str, status: int, headers: Mapping[str, str] | None = None) -> Response:
     """Return the response for a request that failed."""
-    return JSONResponse({"error": message}, status)
+    return JSONResponse({"error": message}, status, headers)
 
 
 class Guard:
@@ -121,7 +121,7 @@ def listen(port: int = 0, host: str = "127.0.0.1") -> socket.socket:
 
 @contextmanager
 def running(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
-    """Serve `app`, with no guard, on a thread until the block ends. Addresses are not logged."""
+    """Serve `app`, with no guard, on a thread until the block ends. Clients' addresses are not logged."""
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=1
     )

@@ -257,6 +257,4 @@ def _sync_folder(folder: Path) -> None:
 
 def _refuse(_: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    response = refusal(error.detail, error.status_code)
-    response.headers.update(error.headers or {})
-    return response
+    return refusal(error.detail, error.status_code, error.headers)

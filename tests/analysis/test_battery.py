@@ -6,6 +6,7 @@ import pytest
 from rtgaze import analyze
 from rtgaze.analysis import battery
 from rtgaze.analysis.fixation import measure_fixation
+from rtgaze.core.markers import tracker_marker
 from rtgaze.procedures.battery import stimuli, tasks
 from rtgaze.procedures.battery.tasks import PRACTICE_ITEMS
 from tests.batteries import battery_recording, battery_samples, sitting, time_of
@@ -68,12 +69,23 @@ def test_processed_samples_are_used_before_live_ones_and_lost_targets_are_listed
     assert tables["scores"]["fixation_data_loss"][0] == pytest.approx(tables["fixation"]["data_loss"].mean())
 
 
+def test_a_stimulus_of_an_online_battery_is_excluded_if_the_page_was_interrupted(tmp_path):
+    first_s, samples = time_of("battery fixation trial=1"), battery_samples()[:1500]
+    zoom = [
+        (first_s + n / 10, tracker_marker("interruption", state=s, cause="zoom"))
+        for n, s in enumerate(("start", "stop"), 1)
+    ]
+    tables = analyze(write_recording(tmp_path / "p1", samples, [*sitting().markers[:60], *zoom])).tables
+    assert tables["exclusions"].iloc[0][["table", "start", "code"]].tolist() == ["fixation", first_s, "zoomed"]
+    assert (tables["fixation"]["exclusion_code"] == "zoomed").sum() == 1
+
+
 def test_a_new_task_needs_only_its_two_records(tmp_path, monkeypatch):
     def stare(run):
         yield from tasks.present(run.scene("stare", stimuli.cross(run.stage, run.centre), run.centre), 1.0)
 
     def measure(run):
-        table = measure_fixation(run.source.gaze(), battery.presentations(run.log, "stare", "x", "y"), SCREEN)
+        table = measure_fixation(run.tracking.gaze(), battery.presentations(run.log, "stare", "x", "y"), SCREEN)
         return {"stare": run.judge(table)}
 
     def score(tables):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rtgaze.analysis.source import describe, sources_of
+from rtgaze.analysis.tracking import describe, trackings_of
 from rtgaze.analysis.zones import measure_zones
 from rtgaze.exchange.bids import regular
 from rtgaze.recording import layout
@@ -23,7 +23,7 @@ def source(tmp_path_factory):
     frames = pd.DataFrame(0, samples.index, layout.FrameRow._fields)
     frames = frames.assign(frame=samples["frame"], time=samples["time"], blank=blank.astype(int))
     frames.to_csv(folder / layout.FRAMES, index=False)
-    return next(sources_of(RecordingFolder(folder), "p"))
+    return next(trackings_of(RecordingFolder(folder), "p"))
 
 
 def test_the_overview_weighs_by_time_and_counts_no_black_frame_as_delivered(source):

@@ -2,6 +2,7 @@
 
 import json
 import random
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from rtgaze.analysis.trials import marked_spans
 from rtgaze.core.errors import RtgazeError
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.report.methods import methods_paragraph
+from rtgaze.web.review import Review
 from rtgaze.web.uploads import serve_study
 from tools.simulate import clips
 from tools.simulate.uploads import demo_frames, demo_target_records, encode, key_of, piece, pieces, put
@@ -63,6 +65,7 @@ def test_an_upload_with_a_restart_repeats_and_a_missing_piece_gives_the_true_loo
     truth = pd.read_csv(clips.DEMO / "truth.csv")[::3].reset_index()
     end_s, records = len(truth) // 15 / 2, demo_target_records()
     records += [*trial(1, 6.3, 6.7, "right"), *trial(2, 7.35, 7.7), *trial(3, end_s - 1, end_s - 0.5)]
+    records += [{"type": "start", "time": 0, "link": {"PROLIFIC_PID": "5f3a"}}]
     causes = {"hidden": "hidden", "fullscreen": "left_full_screen", "zoom": "zoomed", "camera": "camera_lost"}
     for n, cause in enumerate(causes):
         records += [*trial(4 + n, end_s - 0.4 + n / 10, end_s - 0.31 + n / 10)]
@@ -96,6 +99,13 @@ def test_an_upload_with_a_restart_repeats_and_a_missing_piece_gives_the_true_loo
     assert "Every latency still holds it" in " ".join(analysis.notes)
     assert "1 ran in a hidden tab" in methods_paragraph(analysis, "rtgaze")
     assert len(analysis.figures()) > 0
+
+    rtgaze.export(recording.folder, tmp_path / "out", format="csv")
+    assert recording.manifest.imported.visit.link == {"PROLIFIC_PID": "5f3a"}
+    assert "PROLIFIC" not in (tmp_path / "out" / recording.folder.name / "about.json").read_text()
+    with closing(Review(tmp_path / "study", None, None, None)) as review:
+        shapes = review.moment(recording.folder.name, 195)["shapes"]
+        assert [shape["role"] for shape in shapes if shape["kind"] == "Area"] == ["other", "target"]
 
     whole = pd.DataFrame([{"area": "all", "shape": "rect", "x": 960, "y": 540, "width": 1900, "height": 1000}])
     for page_areas, names in ((None, {"all"}), (True, {"all", "left", "right"})):

@@ -12,7 +12,7 @@ import pytest
 
 import rtgaze
 from rtgaze import Analysis
-from rtgaze.analysis.source import sources_of
+from rtgaze.analysis.tracking import trackings_of
 from rtgaze.capture.delays import stored_delays
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
@@ -60,7 +60,7 @@ def recorded(demo_observations, short_clip, tmp_path_factory):
 
 def read(folder):
     """All that `analyze` and `export` get from a recording, and whether they remark on it."""
-    (source,) = sources_of(RecordingFolder(folder), "p1")
+    (source,) = trackings_of(RecordingFolder(folder), "p1")
     tables = source.samples, source.stored_events, source.markers
     return [*(table.to_csv() for table in tables), source.checks, source.recording.blocks()], source.remarks
 
@@ -154,7 +154,7 @@ def test_damaged_frames_and_those_that_lean_on_them_are_gaps_until_the_video_is_
 def test_events_are_not_sought_in_a_video_that_has_lost_frames(recorded, tmp_path):
     video = shutil.copytree(recorded / "processed", tmp_path / "p1") / "video.mkv"
     video.write_bytes(DAMAGE["cut"](video.read_bytes()))
-    (source,) = sources_of(RecordingFolder(tmp_path / "p1"), "p1")
+    (source,) = trackings_of(RecordingFolder(tmp_path / "p1"), "p1")
     with pytest.raises(RtgazeError, match="has lost frame"):
         source.events("siegfried")
 

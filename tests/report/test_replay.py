@@ -3,7 +3,7 @@ import cv2
 import numpy as np
 import pytest
 
-from rtgaze.analysis.source import sources_of
+from rtgaze.analysis.tracking import trackings_of
 from rtgaze.cli.analyze import analyze
 from rtgaze.core.markers import parse_marker
 from rtgaze.exchange.logs import read_trials
@@ -30,7 +30,7 @@ def middle_px(image, colour):
 
 def test_the_batterys_stimuli_are_drawn_where_they_were(tmp_path):
     samples = battery_samples().assign(x=200.0, y=900.0, raw_x=200.0, raw_y=900.0)
-    (source,) = sources_of(RecordingFolder(battery_recording(tmp_path / "p1", samples)), "p1")
+    (source,) = trackings_of(RecordingFolder(battery_recording(tmp_path / "p1", samples)), "p1")
     starts_s = [time_of(f"battery {task} trial=1") for task in ("fixation", "zones", "blinks", "pursuit", "viewing")]
     write_replay(source, None, tmp_path / "replay.mp4", np.add(starts_s, 0.5))
     *simple, pursuit, viewing = images_in(tmp_path / "replay.mp4")
@@ -46,7 +46,7 @@ def test_the_batterys_stimuli_are_drawn_where_they_were(tmp_path):
 def test_imported_stimuli_are_drawn_without_a_zones_number_or_a_place_for_the_middle(tmp_path):
     (tmp_path / "trials.csv").write_text("task,trial,start,stop,x,y\nzones,1,1,2,600,340\nblinks,1,2,3,,")
     samples = noisy_samples(four_pictures(1)[0].assign(x=200.0, y=900.0), 0)
-    (source,) = sources_of(
+    (source,) = trackings_of(
         RecordingFolder(write_recording(tmp_path / "p", samples, read_trials(tmp_path / "trials.csv"))), "p"
     )
     write_replay(source, None, tmp_path / "replay.mp4", [1.5, 2.5])

@@ -33,8 +33,8 @@ CHECK_COLUMNS = [name for name in (*Check.model_fields, "discarded") if name != 
 
 
 @dataclass(frozen=True)
-class Source:
-    """One set of samples from a recording, with all that belongs to it.
+class Tracking:
+    """One tracking of a recording, by the live run or by one model: its samples, with all that belongs to them.
 
     Attributes:
         name: Tells the recording from the others of its study.
@@ -108,7 +108,7 @@ def named(folders: Sequence[Path]) -> dict[str, Path]:
     return {os.fsencode(name).decode(errors="backslashreplace"): path for name, path in zip(names, paths, strict=True)}
 
 
-def sources_of(recording: RecordingFolder, name: str) -> Iterator[Source]:
+def trackings_of(recording: RecordingFolder, name: str) -> Iterator[Tracking]:
     """Yield a recording's processed samples, model by model, or its live ones if it was never processed.
 
     Raises:
@@ -127,12 +127,12 @@ def sources_of(recording: RecordingFolder, name: str) -> Iterator[Source]:
                 f"{folder} is older than the recording's targets or manifest. Run `rtgaze.process` with that "
                 "model, or remove the folder."
             )
-        yield read_source(recording, name, folder.relative_to(recording.folder), made)
+        yield read_tracking(recording, name, folder.relative_to(recording.folder), made)
     if not folders:
-        yield read_source(recording, name, Path(), None)
+        yield read_tracking(recording, name, Path(), None)
 
 
-def read_source(recording: RecordingFolder, name: str, place: Path, made: Processing | None) -> Source:
+def read_tracking(recording: RecordingFolder, name: str, place: Path, made: Processing | None) -> Tracking:
     """Read the results that `made` describes from `place` within the recording or, without it, the live ones."""
     manifest, file, checksums = recording.manifest, place / layout.SAMPLES, made.checksums if made else {}
     samples = recording.samples(str(file), checksums.get(layout.SAMPLES))
@@ -154,7 +154,7 @@ def read_source(recording: RecordingFolder, name: str, place: Path, made: Proces
         samples, events = _without(others, samples, events)
     if made and made.frames_missing:
         remarks.append(f"{made.frames_missing} frames of {name} are lost from its video, and count as without a face.")
-    return Source(
+    return Tracking(
         recording=recording,
         name=name,
         model=place.name or LIVE,
@@ -183,16 +183,16 @@ def shows_someone_else(samples: pd.DataFrame, starts_s: pd.Series, stops_s: pd.S
     return np.searchsorted(times_s, starts_s) < np.searchsorted(times_s, stops_s.fillna(starts_s), "right")
 
 
-def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
+def describe(tracking: Tracking, spans: pd.DataFrame) -> dict[str, Any]:
     """Return a row of `recordings`. Losses are those in `spans` (`start`, `stop`) or, if none, once calibrated."""
-    manifest, samples = source.recording.manifest, source.samples
+    manifest, samples = tracking.recording.manifest, tracking.samples
     first_s, last_s = samples["time"].iloc[[0, -1]]
     calibrated_s = samples.loc[samples["raw_x"].notna(), "time"]
     if not spans.empty:  # markers may reach beyond the frames, which says nothing of their rate
         spans = spans.clip(first_s, last_s).query("start < stop")
     if spans.empty:
         spans = pd.DataFrame({"start": [calibrated_s.min() if len(calibrated_s) > 1 else first_s], "stop": last_s})
-    blank = samples["frame"].isin(source.recording.frames().query("blank == 1")["frame"])
+    blank = samples["frame"].isin(tracking.recording.frames().query("blank == 1")["frame"])
     windows = cut(samples.assign(blank=blank), spans, ["raw_x", "face", "blank", "repeats"])
     at_s, row_s, gaze, face, stood_in, repeats = np.vstack(
         [np.c_[time_s, row_durations_s(time_s), rows] for time_s, rows in windows]
@@ -203,19 +203,19 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
     ends_s = np.minimum(time_s.take(np.searchsorted(time_s, ends_s), mode="clip"), ends_s + np.median(np.diff(time_s)))
     # A gap says nothing of the camera's rate. A live run fills it with black frames, and an import only marks it.
     in_gap = stood_in == 1
-    for gap in (*marked_spans(source.markers, "gap"), *marked_spans(source.markers, "interruption")):
+    for gap in (*marked_spans(tracking.markers, "gap"), *marked_spans(tracking.markers, "interruption")):
         in_gap |= ~came & (gap.start <= at_s) & (at_s < min(gap.stop, last_s))
     delivering_s = np.diff(ends_s).sum() - row_s[in_gap].sum()
-    fitted = [check.block for check in standing(source.checks, "calibration")]
-    blocks = source.recording.blocks()
+    fitted = [check.block for check in standing(tracking.checks, "calibration")]
+    blocks = tracking.recording.blocks()
     camera, summary = manifest.camera, manifest.summary
     device = camera.name if camera.kind == "camera" else ONLINE_CAMERA if manifest.is_online else "a video file"
     return {
-        "session": source.session,
-        "source": source.file.as_posix(),
-        "networks": source.networks,
+        "session": tracking.session,
+        "source": tracking.file.as_posix(),
+        "networks": tracking.networks,
         "rtgaze": manifest.rtgaze,
-        "mapping": source.settings.mapping,
+        "mapping": tracking.settings.mapping,
         "camera": f"{device}, {camera.width_px}x{camera.height_px} px",
         "camera_delay_ms": camera.delay.ms if camera.delay else math.nan,
         "camera_delay_uncertainty_ms": camera.delay.uncertainty_ms if camera.delay else math.nan,
@@ -231,19 +231,19 @@ def describe(source: Source, spans: pd.DataFrame) -> dict[str, Any]:
         "calibrations": len(fitted) or int(len(calibrated_s) > 0),  # or it reused one
         "calibration_targets": sum(t.kind == "calibration" for block in fitted for t in blocks.get(block, ()))
         or math.nan,
-        **_accuracy(standing(source.checks, "validation")),
+        **_accuracy(standing(tracking.checks, "validation")),
     }
 
 
-def validations_at(source: Source, times_s: Sequence[float]) -> list[Check | None]:
+def validations_at(tracking: Tracking, times_s: Sequence[float]) -> list[Check | None]:
     """Return the validation that holds at each time, or None if the calibration in force then has none.
 
     That is the last one before the time or, if there is none yet, the first one after it.
     """
-    blocks, calibrations = source.recording.blocks(), {check.block: check for check in source.checks}
-    frames = source.samples["frame"].to_numpy().take(np.searchsorted(source.samples["time"], times_s), mode="clip")
+    blocks, calibrations = tracking.recording.blocks(), {check.block: check for check in tracking.checks}
+    frames = tracking.samples["frame"].to_numpy().take(np.searchsorted(tracking.samples["time"], times_s), mode="clip")
     found = np.full(len(frames), None)
-    for check in standing(source.checks, "validation"):
+    for check in standing(tracking.checks, "validation"):
         scored = calibrations.get(-1 if check.calibration is None else check.calibration, check)
         in_force = (frames >= (scored.first_frame or 0)) & (frames <= (scored.last_frame or math.inf))
         start_s = blocks[check.block][0].start if check.block in blocks else -math.inf
@@ -251,31 +251,31 @@ def validations_at(source: Source, times_s: Sequence[float]) -> list[Check | Non
     return found.tolist()
 
 
-def error_deg(check: Check, source: Source) -> float:
+def error_deg(check: Check, tracking: Tracking) -> float:
     """Return a check's error. Where the screen's geometry is unknown, it is the angle at a typical desk."""
     if check.error_deg is not None or check.error_px is None:
         return math.nan if check.error_deg is None else check.error_deg
-    typical = source.screen.or_typical()
+    typical = tracking.screen.or_typical()
     return float(typical.to_deg(np.add(typical.centre_px, [check.error_px, 0]))[0])
 
 
-def check_tables(source: Source) -> dict[str, pd.DataFrame]:
+def check_tables(tracking: Tracking) -> dict[str, pd.DataFrame]:
     """Return the tables `checks` and `validation_targets`."""
-    checks = pd.DataFrame([check.model_dump(exclude={"targets"}) for check in source.checks], columns=CHECK_COLUMNS)
+    checks = pd.DataFrame([check.model_dump(exclude={"targets"}) for check in tracking.checks], columns=CHECK_COLUMNS)
     checks = checks.rename(columns={"participant": "person"})  # a count within the recording, and not its label
     targets = [
         (check.block, *target.target_px, *(target.gaze_px or (math.nan,) * 2), target.error_deg)
-        for check in standing(source.checks, "validation")
+        for check in standing(tracking.checks, "validation")
         for target in check.targets
     ]
     columns = ["block", "x", "y", "gaze_x", "gaze_y", "error_deg"]
-    return {"checks": checks, "validation_targets": with_degrees(pd.DataFrame(targets, None, columns, float), source)}
+    return {"checks": checks, "validation_targets": with_degrees(pd.DataFrame(targets, None, columns, float), tracking)}
 
 
-def with_degrees(table: pd.DataFrame, source: Source) -> pd.DataFrame:
+def with_degrees(table: pd.DataFrame, tracking: Tracking) -> pd.DataFrame:
     """Return the table with `x`, `y`, `gaze_x` and `gaze_y` also in degrees from the centre, as `x_deg` and so on."""
     for names in (["x", "y"], ["gaze_x", "gaze_y"]):
-        degrees = source.screen.to_deg(table[names]) if source.has_degrees else np.full((len(table), 2), np.nan)
+        degrees = tracking.screen.to_deg(table[names]) if tracking.has_degrees else np.full((len(table), 2), np.nan)
         table = table.assign(**{f"{name}_deg": column for name, column in zip(names, degrees.T, strict=True)})
     return table
 
