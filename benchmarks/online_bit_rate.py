@@ -1,8 +1,8 @@
 """What the browser's video compression costs in accuracy: `python -m benchmarks.online_bit_rate`.
 
 Chromium encodes the same frames at each bit rate, with the page's own settings. Each version is then calibrated and
-scored by itself. The rendered people are filmed at 1280×720, and are scored against their true gaze. The real frames are
-0.2 to 0.35 s apart, but get only the bits of a thirtieth of a second each, which is harsher than a real recording.
+scored by itself. The rendered people are filmed at 1280×720, and are scored against their true gaze. The real frames
+are 0.2 to 0.35 s apart, but get only the bits of a thirtieth of a second each, which is harsher than a real recording.
 """
 
 import base64
@@ -68,7 +68,7 @@ def versions(page: Any, study: Path, images: Iterable[np.ndarray]) -> Iterator[t
         assert len(packets) == len(planes), "the encoder dropped frames"
         decoder: Any = av.CodecContext.create("vp9", "r")
         decoder.thread_count = 1
-        decoded = (to_image(frame) for packet in packets for frame in decoder.decode(av.Packet(packet)))  # noqa: B023
+        decoded = (to_image(frame) for packet in packets for frame in decoder.decode(av.Packet(packet)))
         yield mbit_s, 1800 * np.mean([len(packet) for packet in packets]) / 1e6, decoded
 
 

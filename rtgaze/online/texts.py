@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from rtgaze.procedures.texts import TEXTS
+
 PAGE_TEXTS: Mapping[str, str] = {
     "next": "Continue",
     "retry": "Try again",
@@ -20,6 +22,7 @@ PAGE_TEXTS: Mapping[str, str] = {
         "If you wear glasses, make sure that no reflection hides your eyes.\n"
         "From now on, do not move the screen or the camera."
     ),
+    "slow": TEXTS["slow"],
     "card": "Hold a bank card flat against the screen.\nDrag the red corner until the picture is as large as the card.",
     "distance": (
         "Now we measure how far away you sit. Keep your head still.\n\n"

@@ -48,15 +48,15 @@ new MutationObserver(() => {
   });
 }).observe(document, { childList: true, subtree: true });
 """
-# Stops the dot where it enters the blind spot, as the page's own script sees it, so that no delay moves the result.
-BLIND_SPOT = """(apartPx) => new Promise((resolve) => {
-  const left = (name) => document.querySelector(`#virtual-chinrest-${name}`).getBoundingClientRect().left;
+# Starts the dot and stops it where it enters the blind spot, without waiting for it to get there.
+BLIND_SPOT = """(apartPx) => {
+  const [square, dot] = ["square", "circle"].map((name) => document.querySelector(`#virtual-chinrest-${name}`).style);
   const press = () => ["keydown", "keyup"].forEach((type) =>
     document.body.dispatchEvent(new KeyboardEvent(type, { key: " ", bubbles: true })));
-  const watch = () => (left("square") - left("circle") < apartPx ? requestAnimationFrame(watch) : resolve(press()));
   press();
-  watch();
-})"""
+  dot.left = `${parseFloat(square.left) - apartPx}px`;
+  press();
+}"""
 
 
 class Still(NamedTuple):

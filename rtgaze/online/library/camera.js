@@ -10,6 +10,8 @@ const CHECK_MS = 250;
 export class Camera {
   /** The live picture, for the participant to sit down by. */
   video = Object.assign(document.createElement("video"), { muted: true, playsInline: true });
+  /** How many frames have come. */
+  frames = 0;
   /** Is called with each VideoFrame and its time in ms. The frame is closed afterwards. */
   onFrame = () => {};
   /** Is called with true and the last frame's time when frames stop, and with false when they come again. */
@@ -91,6 +93,7 @@ export class Camera {
   }
 
   #deliver(frame, timeMs) {
+    this.frames++;
     this.#lastMs = timeMs;
     if (this.#lost) this.onLost((this.#lost = false), timeMs);
     try {

@@ -4,13 +4,14 @@ import { Camera } from "./camera.js";
 import { Interruptions } from "./interruptions.js";
 import { Player, degreeScale } from "./player.js";
 import { Recorder, canRecord, seconds } from "./recorder.js";
-import { ask, deliver, element, notice, seat, tell } from "./screens.js";
+import { ask, deliver, element, notice, pause, seat, tell } from "./screens.js";
 import { Uploader, newIdentity } from "./uploader.js";
 
 const BIT_RATE = 2e6;
 const ID_PARAMETERS = ["participant", "PROLIFIC_PID", "workerId"];
 const MAX_LABEL = 100; // characters
 const AREAS_EVERY_MS = 50; // at most, for areas that keep moving
+const SETTLE_MS = 500;
 const SCREEN_CM = [5, 1000]; // the sides and distances that rtgaze accepts
 const DISTANCE_CM = [15, 500];
 
@@ -105,6 +106,7 @@ class Session extends EventTarget {
     // Only now, because the browser leaves full screen to ask about the camera.
     await ask("message", [texts.full_screen], { next: texts.next });
     await document.documentElement.requestFullscreen().catch(console.error);
+    await settledSize();
     this.#startLog();
     return true;
   }
@@ -112,7 +114,7 @@ class Session extends EventTarget {
   /** Show the participant their own picture, with advice on how to sit. */
   async seat() {
     this.#requireConsent();
-    await seat(this.#camera.video.srcObject, this.texts);
+    await seat(this.#camera, this.texts);
   }
 
   /**
@@ -125,7 +127,7 @@ class Session extends EventTarget {
     const within = (value, [least, most]) => value >= least && value <= most;
     const sidesCm = [innerWidth / pixelsPerCm, innerHeight / pixelsPerCm];
     if (!within(distanceCm, DISTANCE_CM) || !sidesCm.every((side) => within(side, SCREEN_CM))) return false;
-    this.#geometry = { devicePixelsPerCm: pixelsPerCm * devicePixelRatio, distanceCm };
+    this.#geometry = { devicePixelsPerCm: pixelsPerCm * devicePixelRatio, distanceCm: Math.round(10 * distanceCm) / 10 };
     if (this.#screen) this.#logScreen();
     return true;
   }
@@ -324,6 +326,15 @@ class Session extends EventTarget {
     if (text === this.#areas.text) return;
     this.#areas = { text, timeMs };
     this.#log("areas", timeMs, { areas });
+  }
+}
+
+// Some systems let a window grow to full screen bit by bit.
+async function settledSize() {
+  const size = () => `${innerWidth}x${innerHeight}`;
+  for (let before; before !== size(); ) {
+    before = size();
+    await pause(SETTLE_MS);
   }
 }
 

@@ -1,5 +1,7 @@
 // The pages with words and buttons: consent, seating, notices, and the wait for the last upload.
 
+const SLOW_HZ = 20; // a camera lengthens its exposure in dim light
+const RATE_WINDOW_MS = 2000;
 const PATIENCE_MS = 20000; // without progress, after which the participant may save the rest as a file
 
 export function element(tag, properties = {}, ...children) {
@@ -10,7 +12,7 @@ export function element(tag, properties = {}, ...children) {
 
 const paragraph = (text) => element("p", { className: "rtgaze-text" }, text);
 const button = (text, name, onclick) => element("button", { name, onclick }, text);
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Cover the page with these elements, and return the cover. */
 export function cover(name, ...children) {
@@ -36,10 +38,17 @@ export function ask(name, content, labels) {
 export const tell = (text) => cover("message", paragraph(text));
 
 /** Show the mirrored camera under an outline of where the face belongs, until the participant goes on. */
-export async function seat(stream, texts) {
-  const video = element("video", { srcObject: stream, muted: true, autoplay: true, playsInline: true });
+export async function seat(camera, texts) {
+  const video = element("video", { srcObject: camera.video.srcObject, muted: true, autoplay: true, playsInline: true });
   const mirror = element("div", { className: "rtgaze-mirror" }, video, element("div", { className: "rtgaze-outline" }));
-  await ask("seating", [mirror, texts.seating], { next: texts.next });
+  const warning = element("p", { className: "rtgaze-warning" });
+  let counted = camera.frames;
+  const timer = setInterval(() => {
+    warning.textContent = camera.frames - counted < (SLOW_HZ * RATE_WINDOW_MS) / 1000 ? texts.slow : "";
+    counted = camera.frames;
+  }, RATE_WINDOW_MS);
+  await ask("seating", [mirror, texts.seating, warning], { next: texts.next });
+  clearInterval(timer);
   video.srcObject = null;
 }
 
