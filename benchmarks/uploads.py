@@ -64,8 +64,8 @@ def main() -> None:
         for count, minutes in SIZES:
             write_uploads(uploads, count, minutes)
             command = [*RTGAZE, "import", uploads, study, "--no-process"]
-            (first_s, peak_mb), (again_s, _) = cost(command), cost(command)
-            print(f"{count} of {minutes:g} min: {first_s:.1f} s and {peak_mb:.0f} MB; run again, {again_s:.1f} s.")
+            (first_s, _), (again_s, _) = cost(command), cost(command)
+            print(f"{count} of {minutes:g} min: {first_s:.1f} s; run again, {again_s:.1f} s.")
             shutil.rmtree(uploads)
             shutil.rmtree(study)
 

@@ -26,21 +26,24 @@ from rtgaze.exchange.logs import Marker, estimate_offset_s, read_markers, read_t
 from rtgaze.exchange.platforms import jspsych_clips, lookit_table, trial_marker
 from rtgaze.exchange.uploads import Upload, find_uploads, import_upload, upload_files
 from rtgaze.exchange.writing import (
+    StoredFrame,
     describe_video,
     folder_name,
     gap_markers,
     imported_before,
     marked_crosses,
+    new_manifest,
+    write_frames,
     write_logs,
-    write_video,
 )
 from rtgaze.offline.parallel import Outcome, Progress, gather, run_all
 from rtgaze.offline.process import describe, process_recording
 from rtgaze.offline.results import PROVENANCE, digest
 from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures
 from rtgaze.recording import layout
-from rtgaze.recording.folder import RecordingFolder
+from rtgaze.recording.folder import MAX_HOURS, RecordingFolder
 from rtgaze.recording.layout import Imported, Labels, Manifest
+from rtgaze.recording.video import copy_video
 
 HASHED_BYTES = 1 << 20  # with its size, this much of a video tells it from another
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
@@ -339,12 +342,18 @@ def make_recording(job: Import) -> list[str]:
         clips = [each for n, (clip, logs) in enumerate(given) for each in _unpacked(clip, logs, Path(scratch, str(n)))]
         starts_s = [None if clip.start_s is None else clip.start_s - (job.start_s or 0) for clip, _ in clips]
         with closing(JoinedVideo([Clip(c.video, s) for (c, _), s in zip(clips, starts_s, strict=True)])) as video:
-            about = job.labels, job.screen, job.settings, job.mirrored
-            manifest, notes = write_video(video, folder, *about, reuses_calibration=job.calibration is not None)
+            frames = _copy_video(video, folder / layout.VIDEO)
+        write_frames(folder, frames, reuses_calibration=job.calibration is not None)
+        camera = video.first.info.model_copy(update={"mirrored": job.mirrored})
+        manifest, odd_shapes = new_manifest(
+            frames, camera, video.keepable, video.cut_short, labels=job.labels, screen=job.screen, settings=job.settings
+        )
+        notes = video.faults + odd_shapes
         copy_pictures(pictures, folder)
         if job.calibration:
             _copy_calibration(job.calibration, folder, manifest)
-        lines, estimated_s = [describe_video(job.out, manifest, video)], 0.0
+        lines, estimated_s = [describe_video(job.out, manifest.camera, frames)], 0.0
+        lines += [f"  It joins {len(video.spans_s)} clips, which share one calibration."] * (len(clips) > 1)
         zeros_s = _zeros_s(clips, video)
         if unplaced := [
             _shifted(target, zeros_s[index])
@@ -404,6 +413,17 @@ def _unpacked(clip: Import, logs: _Logs, scratch: Path) -> Iterator[tuple[Import
     for video, trial in jspsych_clips(clip.video, scratch):
         yield replace(clip, video=video, trial="" if logs.targets else trial), logs
         logs = logs._replace(targets=[])
+
+
+def _copy_video(video: JoinedVideo, path: Path) -> list[StoredFrame]:
+    frames = []
+    with closing(copy_video(video, path)) as copied:
+        for _, time_s, pts_ms, picture, blank, _ in copied:
+            if time_s > 3600 * MAX_HOURS:
+                name = video.first.info.name
+                raise RtgazeError(f"The timestamps of {name} span over {MAX_HOURS} hours. Cut it into parts.")
+            frames.append(StoredFrame(time_s, pts_ms, (picture.width, picture.height), blank))
+    return frames
 
 
 def _copy_calibration(path: Path, folder: Path, manifest: Manifest) -> None:

@@ -17,6 +17,7 @@ from rtgaze.core.errors import RtgazeError
 
 SUFFIX = ".rtgaze"
 FORMAT = 1
+CODEC = "vp9"
 MAX_PIECE_BYTES = 16_000_000
 MAX_PIECES = 1_000_000
 UPLOAD_ID = r"^[0-9a-f]{32}$"
@@ -50,13 +51,18 @@ class Header(BaseModel, frozen=True):
     task: Label | None = None
     start: Seconds
     stop: Seconds
-    codec: Literal["vp8", "vp9"] | None = None
+    codec: Literal["vp9"] | None = None
     width: Side | None = None
     height: Side | None = None
     frames: list[tuple[Seconds, Annotated[int, Field(ge=1, le=MAX_PIECE_BYTES)], bool]] = []
     screen: dict[str, Any] | None = None
     interrupted: list[Label] = []
     log: list[dict[str, Any]] = []
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        """The width and height of its frames."""
+        return self.width or 1, self.height or 1
 
 
 class Piece(NamedTuple):

@@ -3,17 +3,14 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
-import av
-
-from rtgaze.capture.decode import MILLISECOND
-from rtgaze.capture.joined_video import Clip, JoinedVideo
+from rtgaze.capture.source import SourceInfo
+from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import new_folder
 from rtgaze.core.markers import MarkedSpan, parse_marker, tracker_marker
@@ -21,22 +18,25 @@ from rtgaze.core.settings import Settings
 from rtgaze.core.targets import Target
 from rtgaze.exchange.logs import Marker
 from rtgaze.exchange.page_log import LOST, PageLog
-from rtgaze.exchange.pieces import SUFFIX, Header, Piece, read_pieces
+from rtgaze.exchange.pieces import CODEC, SUFFIX, Header, Piece, read_pieces
 from rtgaze.exchange.writing import (
+    StoredFrame,
     describe_video,
     folder_name,
     gap_markers,
     imported_before,
     marked_crosses,
+    new_manifest,
+    write_frames,
     write_logs,
     write_rows,
-    write_video,
 )
 from rtgaze.offline.results import digest
 from rtgaze.procedures.battery.stimuli import copy_pictures
 from rtgaze.recording import layout
 from rtgaze.recording.folder import MAX_HOURS, SYSTEM_FOLDERS
 from rtgaze.recording.layout import AreaRow, Imported, Labels, Visit
+from rtgaze.recording.video import store_packets
 
 NAME_LETTERS = 48  # of the labels, in a folder's name
 MIN_FRAMES = 3
@@ -139,19 +139,15 @@ def import_upload(upload: Upload) -> list[str]:
             )
         return [f"{upload.out} was imported before."]
     with new_folder(upload.out) as folder:
-        last_s = _join_frames(pieces, zero_s, scratch := folder / "upload.webm")
-        try:
-            video = JoinedVideo([Clip(scratch)])
-        except RtgazeError as error:
-            raise RtgazeError(f"No frame of {upload.out.name}'s upload can be decoded. Leave it out.") from error
-        with closing(video):
-            manifest, notes = write_video(video, folder, upload.labels, log.screen, upload.settings)
-        scratch.unlink()
+        frames, camera = _store_video(pieces, zero_s, folder / layout.VIDEO)
+        write_frames(folder, frames)
+        fault = None if headers[-1].last else "The page was closed, or its last pieces have not arrived."
+        manifest, notes = new_manifest(
+            frames, camera, True, fault, labels=upload.labels, screen=log.screen, settings=upload.settings
+        )
+        if fault:  # the trial that was running has lost its end
+            log.interruptions.append(MarkedSpan(min(zero_s + frames[-2].time_s, end_s), math.inf, LOST))
         gaps, missing = _gaps(headers)
-        if not headers[-1].last and manifest.summary:  # the trial that was running has lost its end
-            log.interruptions.append(MarkedSpan(min(last_s, end_s) - float(MILLISECOND), math.inf, LOST))
-            fault = "The page was closed, or its last pieces have not arrived."
-            manifest.summary = manifest.summary.model_copy(update={"fault": fault})
         crosses, unusable = marked_crosses(log.markers, log.screen, [])
         markers = [*log.markers, *gaps, *_interruption_markers(log.interruptions)]
         visit = Visit(upload=upload.name, **log.start.model_dump(include=set(Visit.model_fields)) if log.start else {})
@@ -166,26 +162,28 @@ def import_upload(upload: Upload) -> list[str]:
         _write_responses(folder / layout.RESPONSES, log, upload.labels, zero_s)
         blocks = _usable([*log.blocks(), *([cross] for cross in crosses)], log, zero_s)
         write_logs(folder, manifest, blocks, [(time_s - zero_s, text) for time_s, text in markers])
-    return [describe_video(upload.out, manifest, video)]
+    return [describe_video(upload.out, manifest.camera, frames)]
 
 
-def _join_frames(pieces: Sequence[Piece], zero_s: float, path: Path) -> float:
-    """Write the frames as they are into one video file. Return the last one's time."""
-    first, last_ms = next(piece.header for piece in pieces if piece.header.frames), -1
-    if not (first.codec and first.width and first.height):
-        raise RtgazeError(f"The video of {first.participant!r} does not say how it is encoded. Leave its upload out.")
-    with av.open(f"file:{path}", "w", format="webm") as container:
-        stream = container.add_mux_stream(first.codec, Fraction(30), width=first.width, height=first.height)
-        stream.time_base = MILLISECOND
+def _store_video(pieces: Sequence[Piece], zero_s: float, path: Path) -> tuple[list[StoredFrame], SourceInfo]:
+    """Store the frames as they came. Only the first few are decoded, since the headers say what the others are."""
+    frames: list[StoredFrame] = []
+
+    def packets() -> Iterator[tuple[int, bytes, bool]]:
         for piece in pieces:
             for time_s, data, is_keyframe in piece.frames():
-                if not last_ms < (pts_ms := round(1000 * (time_s - zero_s))) <= 3_600_000 * MAX_HOURS:
+                pts_ms = round(1000 * (time_s - zero_s))
+                if not (frames[-1].pts_ms if frames else -1) < pts_ms <= 3_600_000 * MAX_HOURS:
                     break  # the piece's later frames build on this one
-                packet = av.Packet(data)
-                packet.stream, packet.time_base, packet.is_keyframe = stream, MILLISECOND, is_keyframe
-                packet.pts = packet.dts = last_ms = pts_ms
-                container.mux_one(packet)
-    return zero_s + last_ms / 1000
+                frames.append(StoredFrame(pts_ms / 1000, pts_ms, piece.header.size_px))
+                yield pts_ms, data, is_keyframe
+
+    first = next(piece.header for piece in pieces if piece.header.frames)
+    store_packets(packets(), CODEC, first.size_px, path)
+    with suppress(RtgazeError), closing(VideoFile(path, paced=False)) as video:
+        if len(frames) >= MIN_FRAMES:
+            return frames, video.info.model_copy(update={"name": first.upload})
+    raise RtgazeError(f"No video can be decoded from upload {first.upload}. Leave its files out.")
 
 
 def _gaps(headers: Sequence[Header]) -> tuple[list[Marker], list[str]]:

@@ -5,30 +5,38 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtgaze.capture.decode import same_shape
-from rtgaze.capture.joined_video import JoinedVideo
+from rtgaze.capture.source import SourceInfo
 from rtgaze.core.check import REUSED
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.files import checksums
 from rtgaze.core.markers import CROSS_S, tracker_marker
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import Screen
-from rtgaze.core.settings import Settings
 from rtgaze.core.targets import Target, cross_of
 from rtgaze.exchange.logs import Marker
 from rtgaze.recording import layout
-from rtgaze.recording.folder import MAX_HOURS, RecordingFolder
+from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import FrameRow, Imported, Labels, Manifest, MarkerRow, Summary, TargetRow
 from rtgaze.recording.tables import TableWriter
-from rtgaze.recording.video import copy_video
 from rtgaze.vision.estimator import model_hashes, model_id
 
 LONG_PAUSE_S = 0.9  # between two frames, which then says nothing of the camera's rate
 LOG_STREAM = "imported"  # the `stream` of an imported marker
 RESERVED = re.compile(r"con|prn|aux|nul|(com|lpt)[\d¹²³]", re.IGNORECASE)  # no folder on Windows can have these names
+
+
+class StoredFrame(NamedTuple):
+    """One frame of a recording's video. Its size is that before any rotation."""
+
+    time_s: float
+    pts_ms: int
+    size_px: tuple[int, ...]
+    blank: bool = False
 
 
 def folder_name(labels: Labels) -> str:
@@ -42,76 +50,53 @@ def imported_before(folder: Path) -> Imported | None:
     return RecordingFolder(folder).manifest.imported if (folder / layout.MANIFEST).exists() else None
 
 
-def write_video(
-    video: JoinedVideo,
-    folder: Path,
-    labels: Labels,
-    screen: Screen | None,
-    settings: Settings,
-    mirrored: bool = False,
-    reuses_calibration: bool = False,
+def write_frames(folder: Path, frames: Sequence[StoredFrame], reuses_calibration: bool = False) -> None:
+    """Write the table of a recording's frames. With `reuses_calibration`, an earlier calibration holds for them all."""
+    block = REUSED if reuses_calibration else None
+    rows = (
+        FrameRow(number, time_s, pts_ms, int(blank), calibration=block, uncorrected_time=time_s)
+        for number, (time_s, pts_ms, _, blank) in enumerate(frames)
+    )
+    write_rows(folder / layout.FRAMES, FrameRow._fields, rows)
+
+
+def new_manifest(
+    frames: Sequence[StoredFrame], camera: SourceInfo, kept: bool, fault: str | None, **fields: Any
 ) -> tuple[Manifest, list[str]]:
-    """Write a recording's video and the table of its frames.
+    """Describe an imported video.
 
     Args:
-        video: The video, which has not been read yet.
-        folder: The recording's folder.
-        labels: Its labels.
-        screen: Its screen, if that is known.
-        settings: How it is to be tracked.
-        mirrored: Whether the video shows a mirror image.
-        reuses_calibration: Whether an earlier calibration holds for its frames.
+        frames: Its frames.
+        camera: Its mode, as far as its first frames tell.
+        kept: Whether its own packets were stored. If not, all its frames were encoded at the first one's size.
+        fault: Why it ended early, if it did.
+        **fields: The manifest's `labels`, `screen` and `settings`.
 
     Returns:
-        The manifest, which is not saved yet, and notes on what was wrong with the video.
-
-    Raises:
-        RtgazeError: If the video is too long, or its clips overlap.
+        The manifest, which is not saved yet, and a note if some frames have another shape than the rest.
     """
-    sizes: Counter[tuple[int, ...]] = Counter()
-    info, times_s, calibration = video.first.info, [], REUSED if reuses_calibration else None
-    with (
-        closing(copy_video(video, folder / layout.VIDEO)) as copied,
-        closing(TableWriter(folder / layout.FRAMES, FrameRow._fields, flush_rows=False)) as table,
-    ):
-        for number, time_s, pts_ms, picture, blank, _ in copied:
-            if time_s > 3600 * MAX_HOURS:
-                raise RtgazeError(f"The timestamps of {info.name} span over {MAX_HOURS} hours. Cut it into parts.")
-            table.write(FrameRow(number, time_s, pts_ms, int(blank), calibration=calibration, uncorrected_time=time_s))
-            times_s.append(time_s)
-            sizes[(picture.width, picture.height)[:: -1 if info.rotation_deg % 180 else 1]] += 1
+    sizes = Counter(frame.size_px[:: -1 if camera.rotation_deg % 180 else 1] for frame in frames)
     # A browser may start small, so the usual size counts and not the first.
-    usual_px = sizes.most_common(1)[0][0] if video.keepable else (info.width_px, info.height_px)
-    fps = _rate_hz(np.array(times_s)) or info.fps
-    camera = {"width_px": usual_px[0], "height_px": usual_px[1], "fps": fps, "mirrored": mirrored}
+    usual_px = sizes.most_common(1)[0][0] if kept else (camera.width_px, camera.height_px)
+    steps_s = np.diff([frame.time_s for frame in frames])
+    steps_s = steps_s[steps_s < LONG_PAUSE_S]
+    fps = round(1 / float(steps_s.mean()), 2) if len(steps_s) else camera.fps
     manifest = Manifest(
-        labels=labels,
-        screen=screen,
-        camera=info.model_copy(update=camera),
-        video="kept" if video.keepable else "encoded",
-        settings=settings,
+        camera=camera.model_copy(update={"width_px": usual_px[0], "height_px": usual_px[1], "fps": fps}),
+        video="kept" if kept else "encoded",
         model=model_id(),
         model_hashes=model_hashes(),
-        summary=Summary(frames=len(times_s), dropped=0, delivered_fps=fps, fault=video.cut_short, checksums={}),
+        summary=Summary(frames=len(frames), dropped=0, delivered_fps=fps, fault=fault, checksums={}),
+        **fields,
     )
     odd = sum(count for size_px, count in sizes.items() if not same_shape(size_px, usual_px))
-    return manifest, video.faults + [f"{odd} frames have another shape, and have no gaze."] * bool(odd)
+    return manifest, [f"{odd} frames have another shape, and have no gaze."] * bool(odd)
 
 
-def _rate_hz(times_s: np.ndarray) -> float:
-
-    steps_s = np.diff(times_s)
-    steps_s = steps_s[steps_s < LONG_PAUSE_S]
-    return round(len(steps_s) / float(steps_s.sum()), 2) if len(steps_s) else 0.0
-
-
-def describe_video(out: Path, manifest: Manifest, video: JoinedVideo) -> str:
+def describe_video(out: Path, camera: SourceInfo, frames: Sequence[StoredFrame]) -> str:
     """Return the line that tells a user what video the recording `out` has."""
-    camera, spans_s = manifest.camera, video.spans_s.values()
-    frames = manifest.summary.frames if manifest.summary else 0
-    duration_s, clips = sum(stop - start for start, stop in spans_s), f" in {len(spans_s)} clips" * (len(spans_s) > 1)
     size = f"{camera.width_px}x{camera.height_px}"
-    return f"{out}: {frames} frames of {size}{clips}, {duration_s:.1f} s at {camera.fps:g} Hz."
+    return f"{out}: {len(frames)} frames of {size}, {frames[-1].time_s:.1f} s at {camera.fps:g} Hz."
 
 
 def gap_markers(start_s: float, stop_s: float, cause: str) -> list[Marker]:

@@ -92,6 +92,18 @@ def copy_video(video: JoinedVideo, path: Path) -> Generator[Frame, None, None]:
         container.mux(stream.encode(None))
 
 
+def store_packets(packets: Iterable[tuple[int, bytes, bool]], codec: str, size_px: tuple[int, int], path: Path) -> None:
+    """Write a recording's video from encoded frames, each as its time in ms, its data and whether it is a keyframe."""
+    with _create(path) as container:
+        stream = container.add_mux_stream(codec, width=size_px[0], height=size_px[1])
+        stream.time_base = MILLISECOND
+        for pts_ms, data, is_keyframe in packets:
+            packet = av.Packet(data)
+            packet.stream, packet.time_base, packet.is_keyframe = stream, MILLISECOND, is_keyframe
+            packet.pts = packet.dts = pts_ms
+            container.mux_one(packet)
+
+
 def _create(path: Path) -> OutputContainer:
     return av.open(f"file:{path}", "w", format="matroska", container_options=MATROSKA)
 

@@ -139,7 +139,7 @@ def test_a_lost_log_and_a_closed_tab_are_interruptions(tmp_path, blank_frames):
         (1.0, 2.5, "upload"),
         (1.0, 3.2, "zoom"),
         (4.2, np.inf, "hidden"),
-        (5.0, np.inf, "upload"),
+        (4.9, np.inf, "upload"),
     ]
     assert [round(block[0].start, 1) for block in RecordingFolder(folder).blocks().values()] == [0.1]
     assert "page was closed" in RecordingFolder(folder).remarks("p")[0]
