@@ -12,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import rtgaze
+from rtgaze.demo.study import write_study
 from tests import manual
 from tools.simulate import clips
 from tools.simulate.posed_camera import CALIBRATION, VALIDATION, PosedCamera, save_calibration
@@ -25,6 +26,9 @@ STAND_INS = {
     LIVE.format("stream|record"): r"\1 --source camera --setup none --duration 1",
     LIVE.format("battery"): r"\1 --source camera --setup quick --screen-cm 53x30 --distance-cm 60 --duration 3",
     LIVE.format("doctor"): r"\1 --source face.mkv",
+    r"python -m venv .*": r"\g<0> --without-pip",
+    r"rtgaze import people.*": r"\g<0> --workers 1",
+    r"rtgaze analyze demo .*": r"\g<0> --max-stimuli 1",
     r"rtgaze\.start\(0,": 'rtgaze.start("camera",',
     r"calibrate\(show_dot\)": f"calibrate(show_dot, {PLACES_PX[:-2]}, 0.5)",
     r"validate\(show_dot\)": f"validate(show_dot, {PLACES_PX[-2:]}, 0.5)",
@@ -42,10 +46,8 @@ from tools.simulate import clips
 shown = clips.demo_targets().query("kind == 'calibration'")
 images = later_images = [clips.demo_images()[int(30 * stop_s) - 1] for stop_s in shown["stop"]]
 targets_px = shown[["x", "y"]].to_numpy()
-""",
-    "analysis.md": """
 import pandas as pd
-gaze = pd.DataFrame({"time": [n / 30 for n in range(60)], "x": 1.0, "y": 0.0})
+other_gaze = pd.DataFrame({"time": [n / 30 for n in range(60)], "x": 1.0, "y": 0.0})
 targets = pd.DataFrame({"start": [0], "stop": 2, "x": 0, "y": 0})
 """,
     "psychopy.md": f"""
@@ -54,29 +56,31 @@ lab = monitors.Monitor("lab", width=53, distance=60)
 lab.setSizePix({SIZE_PX})
 lab.save()
 """,
-    "studies.md": """
-import subprocess
-subprocess.run("rtgaze export p01 out --format csv".split(), check=True)
-""",
 }
+# The recordings that a page takes for granted.
+RECORDINGS = {
+    "analysis.md": ["study/p01"],
+    "formats.md": ["p01"],
+    "models.md": ["study/p01"],
+    "python.md": ["p01", "study/p01"],
+}
+# The files that pages name, and the header of the manual's example of each.
+TABLES = {"areas.csv": "area,", "markers.csv": "time,text", "people.csv": "video,participant,targets,screen"}
 
 
 def import_example(clip: Path, folder: Path) -> Path:
     """A calibrated recording with the manual's trial markers."""
-    markers = pd.read_csv(io.StringIO(manual.table("time,text")))
-    markers.assign(time=markers["time"] - markers["time"][0] + 6).to_csv(folder / "markers.csv", index=False)
-    tables = ["--targets", clip.with_name("targets.csv"), "--markers", folder / "markers.csv"]
-    done = clips.run("import", clip, folder / "p01", *tables, *clips.SCREEN_OPTIONS)
-    assert done.returncode == 0, done.stderr
+    markers = pd.read_csv(io.StringIO(manual.table(TABLES["markers.csv"])))
+    targets = clip.with_name("targets.csv")
+    rtgaze.import_video(clip, folder / "p01", targets=targets, markers=markers, screen=clips.SCREEN, workers=1)
     return folder / "p01"
 
 
 def furnish(folder: Path, page: str, clip: Path, short_clip: Path, recording: Path) -> None:
-    text = manual.PAGES[page].read_text(encoding="utf-8")
     for name, video in {"face.mkv": short_clip, "face.mp4": short_clip, "p01.webm": clip, "p02.mp4": clip}.items():
         shutil.copy(video, folder / name)
-    (folder / "areas.csv").write_text(manual.table("area,"))
-    (folder / "people.csv").write_text(manual.table("video,"))
+    for name, header in TABLES.items():
+        (folder / name).write_text(manual.table(header))
     write_pictures(folder / "pictures", 4)
     targets = clips.demo_targets()
     targets.to_csv(folder / "targets.csv", index=False)
@@ -91,12 +95,11 @@ def furnish(folder: Path, page: str, clip: Path, short_clip: Path, recording: Pa
         )
     if page == "psychopy.md":
         save_calibration(folder / "seated.npz", rtgaze.Screen(*SIZE_PX, 53, 29.81, 60))
-    made = " ".join(c for c in manual.commands(page) if re.match(r"rtgaze (record|battery|import)\b", c)).split()
-    for name, place in (("p01", "p01"), ("study", "study/p01")):
-        if name in text and name not in made:
-            shutil.copytree(recording, folder / place)
+    if page == "first-study.md":  # a smaller one than `rtgaze demo --study` writes
+        write_study(folder / "demo", participants=7, trials=8)
+    for place in RECORDINGS.get(page, ()):
+        shutil.copytree(recording, folder / place)
     if page == "python.md":
-        shutil.copy(recording.with_name("markers.csv"), folder)
         # A live run would have left the calibration there.
         (folder / "p01" / "calibrations").mkdir(exist_ok=True)
         shutil.copy(recording / "processed" / "rtgaze" / "calibration.npz", folder / "p01" / "calibrations" / "001.npz")

@@ -1,45 +1,48 @@
 """The manual's commands and examples are run as they are written, and what its text names exists."""
 
-import ast
 import importlib.util
+import io
 import re
 import shlex
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
 import typer
 
-from rtgaze import analyze
+import rtgaze
+from rtgaze.analysis.trials import cut_trials
 from rtgaze.cli.main import app
+from rtgaze.core.targets import read_targets
+from rtgaze.exchange.logs import read_trials
+from rtgaze.recording.folder import RecordingFolder
+from rtgaze.vision.other_network import ModelFile
 from tests import manual, manual_lab
-from tests.manual import PAGES, ROOT
+from tests.analysis.scripted import record
+from tests.manual import PAGES, ROOT, RUN_BY
 from tools.data import DATA
+from tools.events.clips import LABELS
+from tools.manual.reference import commands_of
 from tools.simulate import clips
 
-TESTS = [
-    *('python -m pip install -q -e ".[test]"', "python -m tools.score.peer_env", "python -m pytest"),
-    *('python -m pip install -q -e ".[test,train]"', "python -m pytest --training"),
-]
-# What is too slow to run twice: the files that run it, and the words there that do.
-ELSEWHERE = {
-    "python -m pip install .": {"tests/test_wheel.py": '"pip", "wheel"'},
-    "rtgaze demo": {"tests/cli/test_demo.py": '"demo"'},
-    **{command: {".ci/run": f"    {command}\n"} for command in TESTS},
-    "rtgaze doctor --flash --exposure 15": {"tests/cli/test_doctor.py": '"doctor", "--flash"'},
-    "python -m benchmarks.own_events labels.csv out": {"tests/tools/events/test_train.py": '"benchmarks.own_events"'},
-    "import rtgaze\nfrom dask_jobqueue": {"tests/offline/test_study.py": '"--scheduler", address'},
-}
-NEEDS_A_GPU = ("python -m pip uninstall -y onnxruntime", 'python -m pip install "onnxruntime-gpu[cuda,cudnn]"')
 CHECKPOINT = DATA / "checkpoints" / "mpiigaze_resnet_preact.pth"
-CONVERT = "python -m tools.export.reference_network mpiigaze checkpoint.pth"
-CLI = typer.main.get_command(app)
+COMMANDS = dict(commands_of(typer.main.get_command(app)))
+GENERATED = ("commands.md", "api.md")
+# These pages repeat or continue the first study, so they run in its folder, and what they repeat runs once.
+WITH_THE_FIRST_STUDY = ("README.md", "statistics.md")
 
 
 def to_run(page):
-    commands = [command for command in manual.commands(page) if command not in (*ELSEWHERE, *NEEDS_A_GPU)]
-    scripts = [script for script in manual.scripts(page) if not script.startswith(tuple(ELSEWHERE))]
-    return commands, scripts
+    """The commands and the Python scripts of a page that no other file has taken."""
+    if page in WITH_THE_FIRST_STUDY:
+        return [], []
+    pages = [page, *WITH_THE_FIRST_STUDY] if page == "first-study.md" else [page]
+    taken = tuple(start for starts in RUN_BY.values() for start in starts)
+    own = dict.fromkeys(each for page in pages for each in manual.snippets(page) if not each.text.startswith(taken))
+    assert {language for language, _ in own} <= {"sh", "python"}, f"no test runs a block of {page}"
+    return [[text.strip() for language, text in own if language == wanted] for wanted in ("sh", "python")]
 
 
 def needs_torch(page):
@@ -56,8 +59,9 @@ def run(page, folder, *given):
         if not CHECKPOINT.exists():
             pytest.skip("the public data sets are missing: set RTGAZE_DATA")
         shutil.copy(CHECKPOINT, folder / "checkpoint.pth")
-        commands = [CONVERT] * (CONVERT not in commands) + commands
     manual_lab.run_page(folder, page, commands, scripts)
+    promised = [name for name in manual.spans(page) if re.fullmatch(r"(results|demo|study|p01)/[\w/.]+", name)]
+    assert [name for name in promised if not (folder / name).exists()] == []
 
 
 @pytest.fixture(scope="module")
@@ -81,44 +85,77 @@ def test_a_pages_commands_and_examples_run(runs, page):
     runs[page].result()
 
 
-def test_what_is_not_run_here_is_still_in_the_manual_and_run_elsewhere():
-    written = [text for page in PAGES for text in manual.commands(page) + manual.scripts(page)]
-    assert set(NEEDS_A_GPU) <= set(written)
-    for start, runners in ELSEWHERE.items():
-        assert any(text.startswith(start) for text in written), start
-        for file, words in runners.items():
-            assert words in (ROOT / file).read_text(encoding="utf-8"), f"{file} no longer runs {start}"
+@pytest.mark.parametrize("file", [file for file in RUN_BY if file.endswith(".py")])
+def test_a_file_that_is_given_snippets_takes_them_from_the_manual(file):
+    assert manual.taken_by(file)
+    assert "manual.taken_by(__file__)" in (ROOT / file).read_text(encoding="utf-8")
+
+
+def test_ci_reads_the_readmes_test_commands():
+    (reading,) = re.findall(
+        r"^\{ read -r .*\n?.*README\.md.*", (ROOT / ".ci" / "run").read_text(encoding="utf-8"), re.M
+    )
+    names = " ".join(f'"${name}"' for name in re.findall(r"read -r (\w+)", reading))
+    read = subprocess.check_output(["bash", "-ec", f"{reading}\nprintf '%s\\n' {names}"], cwd=ROOT, text=True)
+    assert sorted(read.splitlines()) == sorted(manual.taken_by(".ci/run"))
+
+
+def test_the_example_tables_and_settings_are_read_as_the_text_says(recording, short_clip, tmp_path):
+    # The others are the files with which the pages' commands run.
+    examples = {text for page in PAGES for kind, text in manual.blocks(page) if kind == "csv"}
+    examples -= {manual.table(header) for header in manual_lab.TABLES.values()}
+
+    def example(header):
+        examples.remove(text := manual.table(header))
+        return pd.read_csv(io.StringIO(text))
+
+    assert [target.x for target in read_targets(example("start,stop,x"), rtgaze.Screen(2560, 1440))] == [253, 2303]
+    assert any("boat.jpg" in text for _, text in read_trials(example("task,trial")))
+    assert set(example("file,person")["label"]) <= set(LABELS)
+
+    record(tmp_path / "film", {0.5: "trial 1 film=rolling", 1: "play", 5: "trial_end"}, {2: (0.5, 0.23)})
+    looks = rtgaze.analyze(tmp_path / "film", areas=example("film,area")).tables["area_measures"]
+    assert looks.set_index("area")["dwell_s"]["face"] == pytest.approx(2, abs=0.1)
+
+    videos = example("video,participant,targets,trial").assign(targets="")
+    videos["video"] = [shutil.copy(short_clip, tmp_path / name) for name in videos["video"]]
+    (joined,) = rtgaze.import_video(videos, tmp_path / "clips", process=False, workers=1).folders
+    (trial,) = cut_trials(RecordingFolder(joined).markers(), 10).itertuples()
+    assert (trial.trial, trial.condition, trial.target) == ("1", "related", "left")
+    assert examples == set()
+
+    in_json = {page: text for page in PAGES for kind, text in manual.blocks(page) if kind == "json"}
+    assert ModelFile.model_validate_json(in_json.pop("models.md")).view == "face"
+    (tmp_path / "areas.csv").write_text(manual.table("area,"))
+    (tmp_path / "settings.json").write_text(in_json.pop("analysis.md"))
+    assert rtgaze.analyze(recording, settings=tmp_path / "settings.json").choices.bin_ms == 100
+    assert in_json == {}
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_no_command_hides_in_a_block_that_is_not_run(page):
+def test_no_command_hides_in_a_block_of_plain_text(page):
     for language, text in manual.blocks(page):
-        if language == "python":
-            ast.parse(text)
-        elif language != "sh":
-            assert language in ("", "csv", "json", "text")
-            assert not re.search(r"^(\$|rtgaze|python|pip|import) ", text, re.MULTILINE)
+        assert language not in manual.DATA or not re.search(r"^(\$|rtgaze|python|pip|import) ", text, re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_mean_the_same_in_every_shell(page):
     """cmd.exe and zsh pass a # comment on, PowerShell 5 has no &&, and the shells quote and expand differently."""
     for command in manual.commands(page):
-        assert re.fullmatch(r'(python|rtgaze)( ([\w./=:,+-]+|"[^"$%`!\\]*"))*', command), command
+        assert re.fullmatch(r'(python|rtgaze|Rscript)( ([\w./=:,+-]+|"[^"$%`!\\]*"))*', command), command
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in GENERATED])
 def test_commands_and_options_in_the_text_exist(page):
-    options = {name for c in (CLI, *CLI.commands.values()) for p in c.params for name in p.opts + p.secondary_opts}
+    options = {name for c in COMMANDS.values() for p in c.params for name in p.opts + p.secondary_opts}
     for text in manual.spans(page) + manual.commands(page):
-        if match := re.fullmatch(rf"rtgaze (\w.*)|((?:{'|'.join(CLI.commands)}) --.*)", text):
-            name, *words = shlex.split(match[1] or match[2])
-            command = CLI.commands[name]
+        line = text if text.startswith("rtgaze ") else f"rtgaze {text}" if re.match(r"\w+ --", text) else ""
+        called = next((name for name in COMMANDS if f"{line} ".startswith(f"{name} ")), None)
+        assert called or not text.startswith("rtgaze ") or text in ("rtgaze --help", "rtgaze online"), text
+        if called:
+            command, words = COMMANDS[called], shlex.split(line.removeprefix(called))
             command.make_parser(typer.Context(command)).parse_args([*words, "VALUE"])  # which may be left unsaid
-        elif text.startswith("--") and page not in (
-            "benchmarks.md",
-            "architecture.md",
-        ):  # those describe other programs
+        elif text.startswith("--") and page != "benchmarks.md":  # which describes other programs
             assert text.split()[0] in {*options, "--help"}
         elif (match := re.match(r"python -m ((?:benchmarks|tools)\.[\w.]+)", text)) and "NAME" not in text:
             assert "__main__" in (ROOT / f"{match[1].replace('.', '/')}.py").read_text(encoding="utf-8")
@@ -134,7 +171,9 @@ def test_each_benchmark_that_heads_a_result_exists():
     assert [name for name in set(names) - {"network"} if not (ROOT / "benchmarks" / f"{name}.py").exists()] == []
 
 
-@pytest.mark.parametrize("path", [*PAGES.values(), ROOT / "models_onnx" / "MODEL_CARD.md"], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [*PAGES.values(), ROOT / "CHANGELOG.md", ROOT / "models_onnx" / "MODEL_CARD.md"], ids=lambda path: path.name
+)
 def test_links_resolve(path):
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", manual.prose(path)):
         file, _, anchor = link.partition("#")
@@ -143,9 +182,9 @@ def test_links_resolve(path):
         assert not anchor or anchor in manual.anchors(target), link
 
 
-def test_the_readme_lists_every_page_and_every_model_has_a_licence():
-    readme = manual.prose(PAGES["README.md"])
-    assert [page for page in PAGES if f"(docs/{page})" not in readme] == ["README.md"]
+def test_the_contents_list_every_page_and_every_model_has_a_licence():
+    contents = manual.prose(PAGES["index.md"])
+    assert [page for page in PAGES if f"({page})" not in contents] == ["README.md", "CONTRIBUTING.md", "index.md"]
     licences = manual.prose(PAGES["models.md"]).split("## ")[1]
     assert [path.stem for path in ROOT.glob("models_onnx/*.onnx") if f"`{path.stem}`" not in licences] == []
 
@@ -157,5 +196,5 @@ def test_a_recording_without_the_files_that_hold_a_face_is_still_analysed_and_ex
         for path in folder.glob(pattern.replace("MODEL", "*")):
             path.unlink()
     assert {path.suffix for path in folder.rglob("*.*")} <= {".csv", ".json", ".jsonl", ".sha256"}
-    assert analyze([folder]).tables["recordings"]["accuracy_deg"].notna().all()
+    assert rtgaze.analyze([folder]).tables["recordings"]["accuracy_deg"].notna().all()
     assert clips.run("export", folder, tmp_path / "out", "--format", "csv").returncode == 0

@@ -4,10 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
+
+from tests import manual
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,10 +20,9 @@ def test_a_built_wheel_carries_its_networks_and_runs(short_clip, tmp_path):
         (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, tmp_path / "source" / name)
     assert not list(tmp_path.rglob("face_*.onnx"))
-    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "./source"], cwd=tmp_path, check=True)
-    (wheel,) = tmp_path.glob("*.whl")
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(tmp_path / "installed")
+    (written,) = manual.taken_by(__file__)
+    install = [sys.executable, *written.split()[1:], "-q", "--no-deps", "--target", tmp_path / "installed"]
+    subprocess.run(install, cwd=tmp_path / "source", check=True)
     assert "Google" in next((tmp_path / "installed").rglob("NOTICE")).read_text()
 
     code = "import sys, rtgaze.vision.runtime as r, rtgaze; print(r.MODELS, rtgaze.track(sys.argv[1]).face.sum())"

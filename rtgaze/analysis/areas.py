@@ -130,7 +130,7 @@ class Area:
 
 
 class AreaTable:
-    """A user's table of areas, with the columns that `docs/analysis.md` lists.
+    """A user's table of areas, with the columns that `docs/inputs.md` lists.
 
     Attributes:
         name: What messages call the table.

@@ -29,7 +29,7 @@ ONLINE_CAMERA = "a browser's camera"
 MIN_SAMPLES = 3
 STRAY_S = 600  # markers may well outlast a camera that failed, but not by this much
 KEPT_OF_STRANGERS = ("face", "repeats", "identity_doubt")
-CHECK_COLUMNS = [name for name in (*Check.model_fields, "discarded") if name != "targets"]
+CHECK_COLUMNS = [name for name in (*Check.model_fields, "discarded") if not name.endswith("targets")]
 
 
 @dataclass(frozen=True)

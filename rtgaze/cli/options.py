@@ -38,7 +38,8 @@ Face = Annotated[
 ]
 RunsOn = Annotated[Device, option(TRACKING, "NAME", "Where the model runs. Auto picks the faster.")]
 Workers = Annotated[
-    int | None, option(RUN, "N", "How many cores to use. By default all of them are used.", min=1, max=1024)
+    int | None,
+    option(RUN, "N", "How many recordings to take at a time. The default is one for each core.", min=1, max=1024),
 ]
 Participant = Annotated[str | None, option(RECORDING, "LABEL", "The participant's label. No label is sent over LSL.")]
 Session = Annotated[str | None, option(RECORDING, "LABEL", "The session's label, if a participant has several.")]

@@ -1,4 +1,4 @@
-"""The monitor's HTTP interface, with which an experiment in any language drives the tracker. See docs/http.md."""
+"""The monitor's HTTP interface, with which any experiment drives the tracker. See docs/other-software.md."""
 
 import json
 import math

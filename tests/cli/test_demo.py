@@ -13,6 +13,7 @@ from rtgaze.demo import SCREEN, TRUTH, VIDEO
 from rtgaze.demo.view import score
 from rtgaze.live.outlets import source_id_of
 from rtgaze.recording.folder import RecordingFolder
+from tests import manual
 
 
 @pytest.mark.slow
@@ -20,7 +21,8 @@ def test_the_demo_publishes_records_scores_itself_and_reports_without_a_display(
     (tmp_path / "rtgaze-demo").mkdir()
     headless = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
     variables = headless | {"SDL_VIDEODRIVER": "dummy", "PYTHONUTF8": "1"}
-    command = [sys.executable, "-m", "rtgaze", "demo"]
+    (written,) = manual.taken_by(__file__)
+    command = [sys.executable, "-m", *written.split()]
     with subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=-1, stderr=-1, encoding="utf-8") as run:
         streams = pylsl.resolve_byprop("source_id", source_id_of(str(VIDEO.resolve())), timeout=60)
         sent, _ = pylsl.StreamInlet(streams[0]).pull_sample(timeout=60)

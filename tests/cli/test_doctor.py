@@ -17,6 +17,7 @@ from rtgaze.capture.delays import stored_delays
 from rtgaze.cli.doctor import SUMMARY
 from rtgaze.cli.main import app
 from rtgaze.recording.folder import RecordingFolder
+from tests import manual
 from tools.simulate import clips
 from tools.simulate.lit_camera import LitCamera
 
@@ -39,7 +40,8 @@ def camera(display, tmp_path_factory):
 
 def flash(camera, display, key="space"):
     clips.wait_until(lambda: not camera.in_use.is_set())
-    command = [sys.executable, "-c", BRIEF, "doctor", "--flash", "--source", camera.path]
+    (written,) = manual.taken_by(__file__)
+    command = [sys.executable, "-c", BRIEF, *written.split()[1:], "--source", camera.path]
     with subprocess.Popen(command, env=os.environ | display.variables, stdout=-1, stderr=-1, text=True) as run:
         try:
             for _ in range(120):  # a key is lost until the window is up

@@ -12,6 +12,7 @@ import pytest
 import rtgaze
 from rtgaze.core.markers import parse_tracker_marker
 from rtgaze.recording.folder import RecordingFolder
+from tests import manual
 from tools.simulate import clips, desk
 from tools.simulate.clips import wait_until
 from tools.simulate.posed_camera import PosedCamera
@@ -23,6 +24,9 @@ addpath(genpath('{toolbox}'), '{example}'); Screen('Preference', 'SkipSyncTests'
 Screen('Preference', 'VisualDebugLevel', 0); Screen('Preference', 'VBLTimestampingMode', -1);
 try, rtgaze(fileread('monitor.txt'), 'finish'); catch refused, disp(refused.message); end
 look_at_the_box('p01', 2);
+flip_time = GetSecs;
+{snippet}
+assert(isstruct(gaze));
 """
 TOOLBOX = Path("/usr/share/psychtoolbox-3")
 
@@ -33,7 +37,8 @@ def test_it_calibrates_records_marks_and_follows_the_gaze(display, tmp_path, mon
         pytest.skip("no Psychtoolbox (install octave-psychtoolbox-3)")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    script = SCRIPT.format(toolbox=TOOLBOX, example=desk.EXAMPLES / "psychtoolbox")
+    (snippet,) = manual.taken_by(__file__)
+    script = SCRIPT.format(toolbox=TOOLBOX, example=desk.EXAMPLES / "psychtoolbox", snippet=snippet)
     variables = os.environ | display.variables | {"HOME": str(tmp_path), "no_proxy": "127.0.0.1", "LP_NUM_THREADS": "0"}
     with (
         PosedCamera(tmp_path / "camera") as camera,

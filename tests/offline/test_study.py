@@ -13,6 +13,7 @@ from rtgaze.offline import process as offline
 from rtgaze.offline.parallel import run_all
 from rtgaze.offline.results import read_processing
 from rtgaze.recording.folder import RecordingFolder
+from tests import manual
 from tools.simulate import clips
 
 RECORDINGS = 65
@@ -119,7 +120,9 @@ def test_cores_and_a_cluster_that_loses_a_worker_give_the_serial_results(tmp_pat
         clips.wait_until(lambda: file.exists() and "}" in file.read_text())
         address = re.search(r"tcp://[\d.:]+", file.read_text())[0]
         workers = [start("distributed.cli.dask_worker", address, "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        with clips.start("process", cluster, "--scheduler", address) as run:
+        (written,) = manual.taken_by(__file__)
+        ours = {"study": cluster, "tcp://head-node:8786": address}
+        with clips.start(*(ours.get(word, word) for word in written.split()[1:])) as run:
             clips.wait_until(lambda: len(list(cluster.glob("*/processed/*/processing.json"))) > 20, 120)
             workers[0].kill()
             assert len(list(cluster.glob("*/processed/*/processing.json"))) < RECORDINGS - 1

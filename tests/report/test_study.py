@@ -15,18 +15,26 @@ from PIL import Image
 
 import rtgaze
 from rtgaze.demo.study import COLOURS, EFFECT, LATENCY_S
+from tests import manual
 from tests.analysis.scripted import SIDES, record
 from tools.simulate import clips
 
 pytestmark = pytest.mark.slow
+DEMO, *PAIRED_TEST, MIXED_MODEL = manual.taken_by(__file__)
 
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    done = clips.run("demo", folder := tmp_path_factory.mktemp("demo") / "study", "--study")
+    done = clips.run(*DEMO.split()[1:], cwd=(folder := tmp_path_factory.mktemp("demo")))
     assert (done.returncode, done.stderr) == (0, "")
-    assert done.stdout.splitlines()[-1] == f"The report is {folder / 'analysis' / 'report.html'}"
-    return folder / "analysis"
+    assert done.stdout.splitlines()[-1] == f"The report is {Path('demo/analysis/report.html')}"
+    return folder / "demo" / "analysis"
+
+
+def run_r(demo, *words):
+    if not shutil.which("Rscript"):
+        pytest.skip("R is not installed (r-cran-lme4)")
+    return subprocess.run(words, cwd=demo.parents[1], capture_output=True, text=True, check=True).stdout
 
 
 def texts_in(svg):
@@ -48,13 +56,16 @@ def test_the_planted_effect_is_found(demo):
     assert LATENCY_S[0] <= first["first_difference_s"] <= LATENCY_S[1]
 
 
+def test_a_paired_test_in_r_recovers_it(demo):
+    (script := demo.parents[1] / "paired.R").write_text("\n".join(PAIRED_TEST), encoding="utf-8")
+    output = run_r(demo, "Rscript", script)
+    assert "df = 18," in output
+    assert float(output.split()[-1]) == pytest.approx(EFFECT, abs=0.05)
+
+
 def test_a_mixed_model_in_r_recovers_it(demo):
-    if not shutil.which("Rscript"):
-        pytest.skip("R is not installed (r-cran-lme4)")
-    script = Path(__file__).parents[2] / "examples" / "mixed_model.R"
-    output = subprocess.run(
-        ["Rscript", script, demo / "trial_bins.csv"], capture_output=True, text=True, check=True
-    ).stdout
+    program, script, table = MIXED_MODEL.split()
+    output = run_r(demo, program, manual.ROOT / script, table)
     estimate, _, t, low, high = map(float, re.search(r"conditionunrelated(.*)", output)[1].split())
     assert low < EFFECT < high
     assert (estimate, t > 4) == (pytest.approx(EFFECT, abs=0.05), True)

@@ -8,6 +8,7 @@ import pytest
 from rtgaze.core.errors import RtgazeError
 from rtgaze.events.labeller import FIX_BLINK, FIXATION, SAC_BLINK, SACCADE, UNSEEN
 from rtgaze.vision.runtime import session
+from tests import manual
 from tools.events.clips import read_clips
 from tools.events.runs import Frames, merged_labels
 
@@ -15,7 +16,9 @@ torch = pytest.importorskip("torch")
 
 
 def test_one_command_trains_and_scores_on_labelled_videos(conversation_table, tmp_path):
-    command = [sys.executable, "-m", "benchmarks.own_events", conversation_table, tmp_path, "--effort", "0.003"]
+    (written,) = manual.taken_by(__file__)
+    ours = {"python": sys.executable, "labels.csv": conversation_table, "out": tmp_path}
+    command = [*(ours.get(word, word) for word in written.split()), "--effort", "0.003"]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[3], text=True)
     assert "Scored on 100." in output
     assert output.split("Trained on the others")[1].count("\n") == 7
