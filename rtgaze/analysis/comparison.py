@@ -61,9 +61,14 @@ def paired_tests(scores: pd.DataFrame, measure: str, within: str = "model") -> p
         t, p = scipy.stats.ttest_rel(cells[a], cells[b]) if np.ptp(differences) > 1e-12 else (math.nan, math.nan)
         rows.append({"a": a, "b": b, "difference": differences.mean(), "t": t, "df": len(cells) - 1, "p": p})
     table = pd.DataFrame(rows)
+    return table.assign(p_holm=holm(table["p"]))
+
+
+def holm(p: pd.Series) -> pd.Series:
+    """Return the p values `p` after Holm's correction for their number."""
     # statsmodels' Holm runs the garbage collector, which takes longer than all the tests together.
-    rising = table["p"].sort_values()
-    return table.assign(p_holm=(rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1))
+    rising = p.sort_values()
+    return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
 def task_z_scores(scores: pd.DataFrame) -> pd.DataFrame:

@@ -29,6 +29,7 @@ from rtgaze.analysis.choices import (
     plain_cells,
     with_exclusions,
 )
+from rtgaze.analysis.comparison import holm
 from rtgaze.analysis.looks import SIDE_AREAS, SIDE_PLACES, Looks, pool_bins, share, side_tables, sides
 from rtgaze.analysis.online import add_responses, judge_interruptions, page_areas
 from rtgaze.analysis.reviewed import Reviewed
@@ -320,7 +321,9 @@ class Experiment:
                 self.held[len(rows) + 1] = fixed
                 rows.append({**labels, "from_s": window_s[0], "to_s": window_s[1], "p": p, **first})
                 clusters += [labels | cluster for cluster in found.to_dict("records")]
-        return {"comparisons": pd.DataFrame(rows), "clusters": pd.DataFrame(clusters)}
+        if len(table := pd.DataFrame(rows)):
+            table.insert(table.columns.get_loc("p") + 1, "p_holm", table.groupby("model")["p"].transform(holm))
+        return {"comparisons": table, "clusters": pd.DataFrame(clusters)}
 
     def _comparisons(self, looks: pd.DataFrame, note: Note) -> Iterator[tuple[str, str, str, dict[str, str]]]:
         """A column, two of its levels, and the values at which the other columns are held."""

@@ -215,12 +215,14 @@ def _comparisons(analysis: Results, comparisons: pd.DataFrame, curves: pd.DataFr
         axes.text(
             1,
             0.98,
-            p_text(row.p) if row.p < 1 else "no cluster",
+            p_text(row.p_holm) if row.p < 1 else "no cluster",
             transform=axes.transAxes,
             ha="right",
             va="top",
             size=7.5,
         )
+        if row.p_holm >= ALPHA:  # of several tests, one often finds a cluster by chance
+            continue
         for cluster in clusters[(clusters["comparison"] == row.comparison) & (clusters["p"] < ALPHA)].itertuples():
             axes.plot([cluster.start_s, cluster.stop_s], [-0.05] * 2, color=GREY, lw=3, solid_capstyle="butt")
         axes.plot([row.ci_low_s, np.fmin(row.ci_high_s, row.to_s)], [-0.11] * 2, color=INK, lw=1)
@@ -232,8 +234,9 @@ def _comparisons(analysis: Results, comparisons: pd.DataFrame, curves: pd.DataFr
     return finish(
         figure,
         "comparisons",
-        f"The curves that were compared, with the smallest p of their clusters. {INTERVALS} A cluster shows that the "
-        "curves differ, and not when the effect begins or ends.",
+        "The curves that were compared, with the smallest p of their clusters after Holm's correction for the number "
+        f"of comparisons. Clusters are marked where that is under .05. {INTERVALS} A cluster shows that the curves "
+        "differ, and not when the effect begins or ends.",
     )
 
 

@@ -364,9 +364,10 @@ def _statistics(analysis: Results, model: str) -> list[str]:
         f"We compared {made} cluster-based permutation test over participants (Maris and Oostenveld, 2007), from "
         f"{1000 * comparisons['from_s'].iloc[0]:.0f} to {1000 * comparisons['to_s'].iloc[0]:.0f} ms.",
         f"Clusters were runs of bins in which {_each(comparisons['design'].map(kinds))} gave a two-sided p below .05, "
-        f"and their summed t was tested against up to {analysis.choices.permutations:,} permutations"
-        f"{', without correction for the number of comparisons' * (len(comparisons) > 1)}.",
+        f"and their summed t was tested against up to {analysis.choices.permutations:,} permutations.",
     ]
+    if len(comparisons) > 1:
+        sentences.append("Each test's smallest p was corrected for the number of comparisons by Holm's method.")
     if comparisons["first_difference_s"].notna().any():
         sentences.append(
             "Where curves differed, we took the start of the first 200 ms of such bins as the first detectable "

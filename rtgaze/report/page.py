@@ -75,6 +75,7 @@ COMPARISONS: Columns = {
     "within": ("In", "{}"),
     "people": ("Participants", "{}"),
     "clusters": ("Clusters: time, summed t and p", "{}"),
+    "corrected": ("Corrected p", "{}"),
     "first": ("First detectable difference, with its 95% interval", "{}"),
 }
 LOOKS_BY_SIDE: Columns = {
@@ -236,9 +237,10 @@ def _experiment_sections(analysis: Results, model: str, figures: dict[str, Pictu
             "A cluster permutation test says whether two curves differ, and not when an effect begins or ends.",
             [_texts(_comparisons(comparisons, analysis.kept("clusters", model)), COMPARISONS)],
             [
-                "Each p is corrected for the time bins, and not for the number of comparisons. A positive t means more "
-                "looks for the first of the pair. The first detectable difference is given where a cluster has "
-                "p < .05. It comes later than a gradual effect begins."
+                "A cluster's p is corrected for the time bins. Draw your conclusion from the corrected p, which also "
+                "allows for the number of comparisons, by Holm's method. A positive t means more looks for the first "
+                "of the pair. The first detectable difference is given where a cluster has p < .05. It comes later "
+                "than a gradual effect begins."
             ],
             take("comparisons"),
         )
@@ -285,6 +287,7 @@ def _comparisons(comparisons: pd.DataFrame, clusters: pd.DataFrame) -> pd.DataFr
             "pair": f"{row.a} vs {row.b}",
             "people": f"{row.participants}, {row.design}",
             "clusters": "; ".join(found[row.comparison]) or "none",
+            "corrected": p_text(row.p_holm).replace(" ", "\xa0") * (row.p < 1),
             "first": f"{ms(row.first_difference_s)} ms ({ms(row.ci_low_s)} to {ms(row.ci_high_s)})"
             * pd.notna(row.first_difference_s),
         }

@@ -15,6 +15,7 @@ from PIL import Image
 
 import rtgaze
 from rtgaze.demo.study import COLOURS, EFFECT, LATENCY_S
+from rtgaze.report.experiment_figures import p_text
 from tests import manual
 from tests.analysis.scripted import SIDES, record
 from tools.simulate import clips
@@ -54,6 +55,16 @@ def test_the_planted_effect_is_found(demo):
     ]
     assert first["p"] < 0.01
     assert LATENCY_S[0] <= first["first_difference_s"] <= LATENCY_S[1]
+
+
+def test_the_report_corrects_for_the_number_of_comparisons(demo):
+    from statsmodels.stats.multitest import multipletests
+
+    table = pd.read_csv(demo / "comparisons.csv")
+    assert len(table) > 1
+    assert table["p_holm"].tolist() == pytest.approx(multipletests(table["p"], method="holm")[1], abs=1e-5)
+    figure = texts_in((demo / "figures" / "comparisons.svg").read_text(encoding="utf-8"))
+    assert (p_text(table["p_holm"][0]) in figure, p_text(table["p"][0]) in figure) == (True, False)
 
 
 def test_a_paired_test_in_r_recovers_it(demo):
