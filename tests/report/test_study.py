@@ -117,11 +117,12 @@ def test_a_stimulus_is_drawn_with_its_pictures_and_the_heat_on_its_target(demo):
     assert places[np.argmax([int(np.ptp(heat[centre])) for centre in centres])] == trial["target"]
 
 
-def test_six_conditions_with_long_names_stay_inside_every_figure(tmp_path):
+def test_six_conditions_with_long_names_stay_inside_every_figure(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a recording's noise is seeded by its path, and the noise moves the axes' ticks
     names = [f"a competitor that shares the onset and the rhyme of the target, list {n}" for n in range(6)]
     markers = {n + 1: f'trial {n} condition="{name}" target=left' for n, name in enumerate(names)} | {7: "trial_end"}
     for person in range(3):
-        record(tmp_path / f"{'a long name of a folder ' * 3}{person}", markers, {1.5 + person: "left", 5: "right"})
+        record(Path(f"{'a long name of a folder ' * 3}{person}"), markers, {1.5 + person: "left", 5: "right"})
     figures = rtgaze.analyze(tmp_path, areas=SIDES, compare=f"{names[0]} vs {names[5]}").figures()
     assert {
         "quality",
