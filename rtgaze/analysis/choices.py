@@ -198,6 +198,15 @@ def plain_cells(row: Row) -> dict[str, str]:
     return {name: numbers.get(name, cell) for name, cell in row.cells.items() if name}
 
 
+def marked_numbers(rows: Sequence[Row], columns: Sequence[str]) -> list[str]:
+    """Return the columns that hold only numbers, if any of those has a comma or a thousands mark, and else none.
+
+    Their table is then to be read again with them as numbers, so that `plain_cells` gives 2,5 as 2.5.
+    """
+    numeric = [name for name in columns if all(NUMBER.fullmatch(row.cells[name] or "0") for row in rows)]
+    return numeric if any(re.search(r"[,\s'’]", row.cells[name]) for name in numeric for row in rows) else []
+
+
 class HandExclusions:
     """A user's list of what to leave out. A row applies to all that matches its filled cells."""
 
@@ -277,8 +286,7 @@ def _behaviour_rows(table: Table) -> list[dict[str, str]]:
         raise RtgazeError(f"{table_name(table)} has a header but no rows. Leave it out.")
     from_psychopy = any(map(LOOP_COLUMN.fullmatch, rows[0].cells))
     columns = [name for name in rows[0].cells if name and not (from_psychopy and PSYCHOPY_COLUMN.fullmatch(name))]
-    numeric = [n for n in columns if n not in IDS and all(NUMBER.fullmatch(r.cells[n] or "0") for r in rows)]
-    if any(re.search(r"[,\s'’]", row.cells[name]) for name in numeric for row in rows):  # the reader knows these marks
+    if numeric := marked_numbers(rows, [name for name in columns if name not in IDS]):
         rows = read_table(table, (), ("participant",), numeric)
     cells = [{name: own[name] for name in columns} for own in map(plain_cells, rows)]
     if "trial" in columns or from_psychopy:

@@ -8,6 +8,7 @@ trial_end                                    ends it, as the next trial would
 
 import math
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -123,6 +124,7 @@ def column_for(name: str, prefix: str = "marker_") -> str:
 
 def comparable(text: str) -> float | str:
     """Return a value in a form that survives a spreadsheet, which may turn 01 into 1, or 1 into 1,0."""
+    text = unicodedata.normalize("NFKC", text)  # a Mac may store ë as two characters
     try:
         number = float(text.replace(",", "."))
     except ValueError:

@@ -10,9 +10,11 @@ from math import inf, isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import pandas as pd
 
+from rtgaze.analysis.choices import marked_numbers, plain_cells
 from rtgaze.calibration.calibration import Calibration
 from rtgaze.capture.joined_video import PAUSE_S, Clip, JoinedVideo
 from rtgaze.core.check import REUSED
@@ -237,6 +239,9 @@ def read_imports(table: Table, default: Import, sizes: ScreenArguments) -> list[
             raise RtgazeError(
                 f"{table_name(table)} has a column '{name}', which would not be used. Name it {meant[0]}, or remove it."
             )
+    variables = [name for name in rows[0].cells if name and name not in COLUMNS and "trial" in rows[0].cells]
+    if numeric := marked_numbers(rows, variables):
+        rows = read_table(table, (), ("video", "participant"), (*NUMBER_COLUMNS, *numeric))
     clips: dict[str, list[Import]] = defaultdict(list)
     for row in rows:
         try:
@@ -254,7 +259,7 @@ def read_imports(table: Table, default: Import, sizes: ScreenArguments) -> list[
 def _row_labels(row: Row, default: Labels) -> Labels:
     if not (row.cells["video"] and row.cells["participant"]):
         raise RtgazeError("give a video and a participant.")
-    return Labels(**{name: row.cells.get(name) or label for name, label in default})
+    return Labels(**{name: normalize("NFC", row.cells.get(name, "")) or label for name, label in default})
 
 
 def _row_import(row: Row, base: Path, default: Import, sizes: ScreenArguments, earlier: list[Import]) -> Import:
@@ -274,7 +279,7 @@ def _row_import(row: Row, base: Path, default: Import, sizes: ScreenArguments, e
                 (own[0] or sizes[0], own[1] or sizes[1], row.numbers.get("distance_cm", sizes[2])), job.calibration
             ),
         )
-    variables = {name: text for name, text in cells.items() if name not in COLUMNS}
+    variables = {name: text for name, text in plain_cells(row).items() if name not in COLUMNS}
     return replace(
         job,
         offset_s=row.numbers.get("offset_s", default.offset_s),

@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 import rtgaze
+from rtgaze.analysis.choices import HandExclusions
 from rtgaze.analysis.trials import cut_trials, marked_spans
 from rtgaze.core.errors import RtgazeError
+from rtgaze.exchange.importing import Import, read_imports
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN
@@ -88,6 +90,14 @@ def test_clips_on_the_logs_clock_keep_their_pauses_and_share_one_log(tiny, tmp_p
     ):
         with pytest.raises(RtgazeError, match=message):
             only_recording(table.assign(**change), tmp_path / "refused")
+
+
+def test_a_table_from_a_german_mac_gives_one_participant_and_plain_numbers(tmp_path):
+    rows = ["video;participant;trial;rating", "a.webm;Zoe\u0308;1;2,5", "b.webm;Zo\u00eb;2;1.250,75"]
+    (tmp_path / "clips.csv").write_text("\n".join(rows), encoding="utf-8")
+    (job,) = read_imports(tmp_path / "clips.csv", Import(tmp_path, tmp_path), (None, None, None))
+    assert (job.out.name, job.trial, job.later[0].trial) == ("Zoë", 'trial 1 rating="2.5"', 'trial 2 rating="1250.75"')
+    assert HandExclusions(pd.DataFrame({"participant": ["Zoe\u0308"]})).judge({"participant": job.labels.participant})
 
 
 def test_lookits_files_need_no_table(tiny, tmp_path):
