@@ -54,7 +54,7 @@ def page_areas(recording: RecordingFolder, trials: Sequence[Trial], pictures: Pa
     if screen is None:
         return [[] for _ in trials]
     starts_s, folder, placed = [row.start for row in rows], pictures or recording.folder / STIMULI, []
-    present = {name for name in {row.picture for row in rows} if name and (folder / name).is_file()}
+    present = {path.name for path in folder.glob("*")} if rows else set()
     for trial in trials:
         stop_s = trial.start if math.isnan(trial.stop) else trial.stop
         areas: list[Area] = []

@@ -11,6 +11,7 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
@@ -175,8 +176,8 @@ def _sheets(table: Table, data: bytes) -> list[Lines]:
             raise ValueError(f"it unpacks to over {MAX_BYTES // 10**6} MB")
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which hold no values
-            sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
-            return [iter(list(_sheet_lines(sheet))) for sheet in sheets if sheet.sheet_state == "visible"]
+            with closing(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)) as book:
+                return [iter(list(_sheet_lines(sheet))) for sheet in book.worksheets if sheet.sheet_state == "visible"]
     except Exception as error:  # zipfile, the XML parser and openpyxl raise a dozen kinds
         cause = " ".join(str(error).split())[:80]
         raise RtgazeError(f"{table} cannot be read as a workbook ({cause}). Save the table as CSV.") from error

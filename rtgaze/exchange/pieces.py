@@ -7,11 +7,12 @@ Participants' browsers write all of this, so nothing in it is trusted.
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from rtgaze.core.errors import RtgazeError
 
@@ -23,7 +24,7 @@ MAX_PIECES = 1_000_000
 UPLOAD_ID = r"^[0-9a-f]{32}$"
 
 Seconds = Annotated[float, Field(ge=-1e7, le=1e7)]
-Label = Annotated[str, Field(max_length=200)]
+Label = Annotated[str, Field(max_length=200), AfterValidator(lambda text: re.sub(r"[\x00-\x1f\x7f-\x9f]", "?", text))]
 Side = Annotated[int, Field(ge=1, le=4096)]
 
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -377,7 +378,7 @@ def heatmap_overlays(analysis: Results) -> Iterator[tuple[str, bytes]]:
     """Yield a file name and a JPEG of the heatmap over its picture, for each model and battery picture."""
     for model in analysis.examples:
         for path, box, own in analysis.pictures(model):
-            if path.is_file():
+            if os.path.isfile(path):  # noqa: PTH113 (it never raises, whatever name a marker gave)
                 picture = read_picture(path, OVERLAY_HEIGHT_PX)[..., ::-1]
                 density = heatmap(own[["x_deg", "y_deg"]].to_numpy(), box, picture.shape[:2])
                 density = density[..., None] / (density.max() or 1)

@@ -192,7 +192,7 @@ def serve_study(
     if inbox.is_relative_to(study):
         raise RtgazeError(f"{inbox} lies in the folder that is served. Give `uploads=` a folder outside {folder}.")
     if _is_private(study / "index.html", study):
-        raise RtgazeError(f"{folder} holds a recording or results, which must not be served. Move them out of it.")
+        raise RtgazeError(f"{folder} holds results (one of {', '.join(RESULTS)}), which must stay private. Move them.")
     if not max_upload_mb > 0:
         raise RtgazeError(f"`max_upload_mb=` is {max_upload_mb:g}. Give a positive number of megabytes.")
     with listen(port, host) as listener:
