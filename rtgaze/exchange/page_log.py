@@ -145,13 +145,17 @@ class PageLog:
 
     def _read(self, headers: Sequence[Header]) -> None:
         seen, unreadable, open_s = set[int](), 0, dict[str, float]()
+        holes, lost = list[MarkedSpan](), list[MarkedSpan]()
         for before, header in pairwise([None, *headers]):
             assert header is not None
             known_until_s = before.stop if before else min(header.start, 0.0)
             new = {n: fields for fields in header.log if type(n := fields.get("n")) is int and n not in seen}
-            if new and min(new) > 0 and min(new) - 1 not in seen:
-                self.interruptions.append(MarkedSpan(known_until_s, header.start, LOST))
-            seen |= new.keys()
+            if header.piece != (before.piece + 1 if before else 0):
+                holes.append(MarkedSpan(known_until_s, header.start, LOST))
+            if new:  # only the next record's number shows whether any were lost with the missing pieces
+                lost += holes * (min(new) > 0 and min(new) - 1 not in seen)
+                seen.update(new)
+                holes = []
             for _, fields in sorted(new.items()):
                 try:
                     self._records.append(record := RECORD.validate_python(fields))
@@ -167,6 +171,9 @@ class PageLog:
                 self.interruptions.append(MarkedSpan(open_s.pop(cause), header.stop, cause))
             open_s = dict.fromkeys(header.interrupted, known_until_s) | open_s
         self.interruptions += [MarkedSpan(start_s, math.inf, cause) for cause, start_s in open_s.items()]
+        if lost:
+            self.interruptions += lost
+            self.notes.append("Part of the page's log never arrived, so trials or blocks may be missing.")
         if unreadable:
             self.notes.append(f"{unreadable} records of the page's log cannot be read, and are left out.")
 

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import rtgaze
-from rtgaze.analysis.trials import marked_spans
+from rtgaze.analysis.online import judge_interruptions
+from rtgaze.analysis.trials import cut_trials, marked_spans
 from rtgaze.core.errors import RtgazeError
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.report.methods import methods_paragraph
@@ -145,6 +146,13 @@ def test_a_lost_log_and_a_closed_tab_are_interruptions(tmp_path, blank_frames):
     assert "page was closed" in RecordingFolder(folder).remarks("p")[0]
     with pytest.raises(RtgazeError, match="still at work"):
         imported(tmp_path, {"10.rtgaze": made[10]})
+
+
+def test_lost_markers_never_join_two_trials_however_late_the_next_record_comes(tmp_path, blank_frames):
+    made = pieces(KEY, blank_frames, [*trial(1, 0.1, 1.1)[:3], *trial(2, 1.2, 5.2)[:3]])
+    (folder,) = imported(tmp_path, {"a.rtgaze": b"".join(made[:2] + made[5:])}).folders
+    markers = RecordingFolder(folder).markers()
+    assert [each.exclusion_code for each in judge_interruptions(markers, cut_trials(markers, 6))] == ["upload_lost"]
 
 
 def test_a_pages_nonsense_stays_in_its_own_recording(tmp_path, blank_frames):
