@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks.study import RTGAZE, SCREEN_OPTIONS, cost
 from rtgaze.core.files import checksums, read_archive
 from rtgaze.demo import TARGETS, VIDEO
-from rtgaze.exchange.importing import Import, make_recording
+from rtgaze.exchange.clips import Import, make_recording
 from rtgaze.offline import process
 from rtgaze.offline.store import INDEX, RECORDS
 from rtgaze.procedures.battery.stimuli import copy_pictures, list_pictures

@@ -22,8 +22,9 @@ from rtgaze.client.protocol import UNREADABLE, Notice, pack, parse, unpack
 from rtgaze.core.markers import format_marker, parse_marker
 from rtgaze.core.sample import Event, Sample
 from rtgaze.core.screen import screen_from
-from rtgaze.exchange.importing import Import, read_imports
+from rtgaze.exchange.clips import Import
 from rtgaze.exchange.logs import read_markers, read_trials
+from rtgaze.exchange.video_table import read_imports
 from rtgaze.procedures.texts import read_texts
 from rtgaze.recording.layout import MarkerRow
 from rtgaze.recording.tables import parse_table, plain_text, whole_rows, write_table

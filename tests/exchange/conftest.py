@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from rtgaze.exchange.importing import Import, make_recording
+from rtgaze.exchange.clips import Import, make_recording
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.recording.layout import Labels
 from tools.simulate import clips

@@ -12,7 +12,8 @@ import rtgaze
 from rtgaze.analysis.choices import HandExclusions
 from rtgaze.analysis.trials import cut_trials, marked_spans
 from rtgaze.core.errors import RtgazeError
-from rtgaze.exchange.importing import Import, read_imports
+from rtgaze.exchange.clips import Import
+from rtgaze.exchange.video_table import read_imports
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips
 from tools.simulate.clips import SCREEN

@@ -14,8 +14,9 @@ import rtgaze
 from rtgaze import analyze
 from rtgaze.analysis.battery import presentations, read_battery_log
 from rtgaze.core.errors import RtgazeError
-from rtgaze.exchange.importing import Import, make_recording, read_imports
+from rtgaze.exchange.clips import Import, make_recording
 from rtgaze.exchange.logs import read_trials
+from rtgaze.exchange.video_table import read_imports
 from rtgaze.procedures.battery.tasks import SHORT
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips

@@ -10,8 +10,8 @@ import pytest
 import rtgaze
 from rtgaze import analyze
 from rtgaze.core.errors import RtgazeError
+from rtgaze.exchange.clips import Import, make_recording
 from rtgaze.exchange.exporting import export
-from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.exchange.logs import read_markers, read_trials
 from rtgaze.recording.folder import RecordingFolder
 from tools.simulate import clips

@@ -17,7 +17,7 @@ from rtgaze.capture.delays import stored_delays
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
 from rtgaze.core.targets import Target
-from rtgaze.exchange.importing import Import, make_recording
+from rtgaze.exchange.clips import Import, make_recording
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.recording.folder import RecordingFolder, find_recordings
 from tools.simulate import clips

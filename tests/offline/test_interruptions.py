@@ -12,8 +12,8 @@ import pytest
 from rtgaze import analyze
 from rtgaze.capture.video_file import VideoFile
 from rtgaze.core.errors import RtgazeError
+from rtgaze.exchange.clips import Import, make_recording
 from rtgaze.exchange.exporting import export
-from rtgaze.exchange.importing import Import, make_recording
 from rtgaze.live.tracker import RecordingPlan, Tracker
 from rtgaze.offline.process import Request, process_recording
 from rtgaze.recording.folder import RecordingFolder, find_recordings

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 from rtgaze.core.errors import RtgazeError
-from rtgaze.exchange.importing import Import, make_recording
+from rtgaze.exchange.clips import Import, make_recording
 from rtgaze.offline import process as offline
 from rtgaze.offline.parallel import run_all
 from rtgaze.offline.results import read_processing
