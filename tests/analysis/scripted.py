@@ -27,7 +27,7 @@ def record(folder, markers, looks, seconds=10, screen=SCREEN, validations=None, 
     timed = list(enumerate((validations or {}).items(), 1))
     checks = [Check(block=block, kind="validation", error_deg=error_deg) for block, (_, error_deg) in timed]
     targets = [TargetRow(time_s, time_s + 0.1, 0, 0, "validation", block) for block, (time_s, _) in timed]
-    samples = samples_of(looks, seconds, screen, seed=sum(str(folder).encode()))
+    samples = samples_of(looks, seconds, screen, seed=sum(folder.name.encode()))
     return write_recording(folder, samples, markers.items(), screen=screen, checks=checks, targets=targets, **labels)
 
 
