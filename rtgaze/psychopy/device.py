@@ -57,6 +57,9 @@ class EyeTracker(EyeTrackerDevice):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        # ioHub is about to listen on every interface, where anyone could read the gaze. Its client needs only loopback.
+        service = self._iohub_server.udpService
+        service.address = "127.0.0.1", service.address[1]
         left, top, right, bottom = self._display_device.getBounds()
         self._pixels = Screen(right - left, bottom - top)
         self._events, self._validation = EventMaker(), StockValidation()

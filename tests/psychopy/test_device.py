@@ -65,6 +65,12 @@ def printed(lab):
     return (lab.folder / "output.txt").read_text()
 
 
+def test_iohub_listens_on_this_computer_only(lab):
+    port = lab.do("hub.udp_client._remote_port")
+    sockets = [each for child in psutil.Process(lab.run.pid).children(True) for each in child.net_connections("udp")]
+    assert [each.laddr.ip for each in sockets if each.laddr.port == port] == ["127.0.0.1"]
+
+
 @pytest.mark.parametrize("units", ["height", "norm", "cm", "deg", "pix"])
 def test_a_stimulus_at_the_gaze_is_drawn_where_the_tracker_saw_it(lab, do, units):
     def drawn_near_the_place():
