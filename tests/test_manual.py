@@ -163,6 +163,12 @@ def test_commands_and_options_in_the_text_exist(page):
             assert all((ROOT / word.split("::")[0]).exists() for word in text.split() if word.startswith("tests"))
 
 
+@pytest.mark.parametrize("page", PAGES)
+def test_source_files_that_the_text_names_exist(page):
+    named = [name for name in manual.spans(page) if re.fullmatch(r"\w+(/\w+)+\.py", name)]
+    assert [name for name in named if not ((ROOT / name).exists() or (ROOT / "rtgaze" / name).exists())] == []
+
+
 def test_each_benchmark_that_heads_a_result_exists():
     names = re.findall(
         r"(?:^|^\| )`(\w+)(?: [\w .-]*)?`(?:[:,]| and `| records)", manual.prose(PAGES["benchmarks.md"]), re.M
