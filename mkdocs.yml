@@ -27,6 +27,7 @@ nav:
       - poor-tracking.md
   - How to connect your experiment:
       - psychopy.md
+      - online.md
       - client.md
       - other-software.md
       - lsl.md

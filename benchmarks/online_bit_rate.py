@@ -27,8 +27,8 @@ from tools.simulate import script
 from tools.simulate.browser import chromium
 from tools.simulate.film import Film
 
-MBIT_S = (0.25, 0.5, 1, 2, 4)
-SEEDS = range(6)
+MBIT_S = (0.5, 1, 2, 4)
+SEEDS = range(4)
 SCREEN = Screen(1920, 1080, 53, 30, 60)
 SETTLED_S = 0.35  # after a target appears
 ENCODE = """async ([width, height, count, bitrate]) => {
@@ -113,10 +113,11 @@ def main() -> None:
         write_study(study := Path(folder, "study"))
         with serve_study(study) as address:
             (page := tabs.new_page()).goto(f"{address}texts.json")
-            people = {seed: pd.DataFrame(rendered(page, study, seed)).set_index("Mbit/s") for seed in SEEDS}
-            table = pd.concat(people)
-            print(f"Synthetic, by person:\n{table['error_deg'].unstack().round(2)}")
-            print(f"Their mean:\n{table.groupby('Mbit/s').mean().round(3)}", flush=True)
+            people = []
+            for seed in SEEDS:
+                people.append(pd.DataFrame(rendered(page, study, seed)))
+                print(f"Synthetic person {seed}:\n{people[-1].round(3)}", flush=True)
+            print(f"Their mean:\n{pd.concat(people).groupby('Mbit/s').mean().round(3)}", flush=True)
             print(f"Real, in % of the screen's width:\n{pd.DataFrame(real(page, study)).round(3)}")
 
 

@@ -16,6 +16,11 @@ RUN_BY = {
     "tests/cli/test_doctor.py": ("rtgaze doctor --flash",),
     "tests/examples/test_psychtoolbox.py": ("address = fileread",),
     "tests/offline/test_study.py": ("rtgaze process study --scheduler",),
+    "tests/online/test_four_pictures.py": (
+        *("rtgaze online init mystudy", "rtgaze online serve", "rtgaze import mystudy", "rtgaze analyze mydata"),
+    ),
+    "tests/online/test_session.py": ("const choice", "await new Promise", "const session", "<!doctype html>"),
+    "tests/online/test_study.py": ("rtgaze online init mybattery",),
     "tests/report/test_study.py": ("rtgaze demo --study", "bins <- read.csv", "trials <- aggregate", "Rscript"),
     "tests/test_manual_reference.py": ("python -m tools.manual.reference", "python -m mkdocs"),
     "tests/test_wheel.py": ("python -m pip install .",),

@@ -1,5 +1,6 @@
 """The library in Chromium, without a face: what it logs, and how its recording gets home."""
 
+import base64
 import json
 import shutil
 from urllib.parse import urlsplit
@@ -17,10 +18,12 @@ from rtgaze.online.study import EXAMPLE_PICTURES, write_study
 from rtgaze.procedures.battery.stimuli import TARGET_SHARES, frame_px, list_pictures, read_pictures
 from rtgaze.procedures.battery.tasks import Plan
 from rtgaze.web.uploads import serve_study, uploads_folder
+from tests import manual
 from tools.simulate.browser import PAGE_PX, chromium, consent
 from tools.simulate.browser_participant import EYES
 
 pytestmark = pytest.mark.slow
+OWN_TRIAL, WITH_JATOS, WITH_FILE, PLAIN_PAGE = manual.taken_by(__file__)
 BEGIN = """async (options) => {
   const { createSession } = await import("./rtgaze/rtgaze.js");
   window.session = await createSession(options);
@@ -34,6 +37,16 @@ navigator.mediaDevices.getUserMedia = async (wanted) => {
   return (window.stream = await open(wanted));
 };"""
 
+# A stand-in, whose first upload fails.
+JATOS = """window.jatos = {
+  workerId: 7,
+  urlQueryParameters: {},
+  onLoad: (then) => then(),
+  async uploadResultFile(blob, name) {
+    if (!this.failed) throw (this.failed = new Error("down"));
+    await store(name, (await blob.bytes()).toBase64());
+  },
+};"""
 SOME_FRAMES = """async () => {
   const reader = new MediaStreamTrackProcessor({ track: stream.getTracks()[0] }).readable.getReader();
   for (let count = 0; count < 15; count++) (await reader.read()).value.close();
@@ -50,7 +63,7 @@ def tabs():
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     write_study(folder := tmp_path_factory.mktemp("example") / "study")
-    (folder / "index.html").write_text('<!doctype html><link rel="stylesheet" href="rtgaze/rtgaze.css">')
+    (folder / "blank.html").write_text('<!doctype html><link rel="stylesheet" href="rtgaze/rtgaze.css">')
     return folder
 
 
@@ -71,7 +84,7 @@ def page(tabs):
 @pytest.fixture
 def address(study):
     with serve_study(study) as served:
-        yield served
+        yield f"{served}blank.html"
 
 
 def begin(page, address, **options):
@@ -128,7 +141,7 @@ def test_a_missing_camera_is_explained_and_can_be_tried_again(page, address):
 
 def test_the_last_screen_waits_for_a_server_that_was_restarted(page, study):
     with serve_study(study) as address:
-        begin(page, f"{address}?participant=<b>p 1</b>&session=2")
+        begin(page, f"{address}blank.html?participant=<b>p 1</b>&session=2")
         page.evaluate("session.mark('first', { said: 'two \"words\"' })")
     with page.expect_event("requestfailed"):
         page.evaluate("() => void session.finish().then(() => (window.finished = true))")
@@ -164,23 +177,61 @@ def test_a_killed_tab_leaves_a_recording_in_which_a_lost_piece_costs_only_its_ow
     assert texts.str.contains('"event": "gap"').any()
 
 
-def test_without_a_server_the_participant_saves_one_file(page, address, study, tmp_path):
-    begin(page, address, upload="file")
-    page.evaluate("session.mark('word')")
+def run_own_trial(page, address, study, session_lines):
+    """The example with the manual's own trial as its only one, and these lines in place of `createSession`'s."""
+    script = (study / "study.js").read_text().partition("jsPsych.run")[0]
+    timeline = "jsPsych.run([{ type: Consent, html: consentForm }, choice, { type: Finish }])"
+    script = script.replace("const session = await createSession();", session_lines)
+    (study / "study.js").write_text(f"{script}{OWN_TRIAL}\nawait {timeline};\nwindow.finished = true;")
+    page.goto(address.removesuffix("blank.html"))
+    consent(page)
+    page.wait_for_selector("[data-area=left]")
     page.evaluate(SOME_FRAMES)
-    page.evaluate("() => void session.finish().then(() => (window.finished = true))")
+    page.keyboard.press("j")
+
+
+def test_without_a_server_the_participant_saves_one_file(page, address, study, tmp_path):
+    run_own_trial(page, address, study, WITH_FILE)
     with page.expect_download() as download:
         page.click("button[name=save]")
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     page.click("button[name=next]")
     page.wait_for_function("window.finished")
-    assert "word" in set(pd.read_csv(imported(file, tmp_path) / "markers.csv")["text"])
+    recording = imported(file, tmp_path)
+    assert list(pd.read_csv(recording / "markers.csv")["text"]) == ["trial 1 condition=day target=left", "trial_end"]
+    assert set(pd.read_csv(recording / "page-areas.csv")["area"]) == {"left", "right"}
+    assert pd.read_csv(recording / "responses.csv").query("trial == 1")["response"].tolist() == ["j"]
     assert headers(uploads_folder(study)) == []
+
+
+def test_a_labs_own_function_gets_every_piece_even_if_it_fails_at_first(page, address, study, tmp_path):
+    page.expose_function("store", lambda name, text: (tmp_path / name).write_bytes(base64.b64decode(text)))
+    page.add_init_script(JATOS)
+    run_own_trial(page, address, study, WITH_JATOS)
+    page.wait_for_function("window.finished")
+    arrived = headers(tmp_path)
+    assert [(header.piece, header.participant) for header in arrived] == [(n, "7") for n in range(len(arrived))]
+    assert arrived[-1].last
+    assert headers(uploads_folder(study)) == []
+
+
+def test_the_manuals_page_without_jspsych_runs(page, address, study):
+    for name in ("calibration", "validation"):  # one target of each is enough
+        schedule = json.loads((path := study / "rtgaze" / "schedules" / f"{name}.json").read_text())
+        path.write_text(json.dumps(schedule | {"steps": [schedule["steps"][-2] | {"duration_s": 0.1}]}))
+    (study / "index.html").write_text(PLAIN_PAGE)
+    page.goto(address.removesuffix("blank.html"))
+    consent(page)
+    page.click(".rtgaze-seating button")
+    wait_for(page, lambda: any(header.last for header in headers(uploads_folder(study))))
+    targets, (data,) = records(uploads_folder(study), "target"), records(uploads_folder(study), "data")
+    assert [(target["kind"], target["block"]) for target in targets] == [("head", 1), ("moved", 2)]
+    assert (data["trial"], data["values"]) == ("1", {"rating": 5})
 
 
 def test_what_a_server_refuses_is_offered_as_a_file(page, study, tmp_path):
     with serve_study(study, max_upload_mb=1e-6) as address:
-        begin(page, address)
+        begin(page, f"{address}blank.html")
         page.evaluate("() => void session.finish()")
         with page.expect_download() as download:
             page.click("button[name=save]")

@@ -12,12 +12,15 @@ from rtgaze.online.schedule import setup_schedules
 from rtgaze.online.study import write_study
 from rtgaze.procedures import calibration, checks
 from rtgaze.procedures.battery import tasks
+from tests import manual
+from tools.simulate import clips
 
 
 @pytest.fixture(scope="module")
 def battery(tmp_path_factory):
-    write_study(folder := tmp_path_factory.mktemp("battery") / "study", battery=True, short=True)
-    return folder
+    (command,), folder = manual.taken_by(__file__), tmp_path_factory.mktemp("battery")
+    clips.run(*command.split()[1:], cwd=folder, check=True)
+    return folder / "mybattery"
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import count, cycle, islice
 from typing import Any, NamedTuple
 
@@ -10,14 +10,16 @@ import numpy as np
 
 from rtgaze.core.screen import Screen
 from rtgaze.procedures import calibration, checks
+from rtgaze.procedures.head_guide import TURN_DEG
 from tools.simulate.browser import PAGE_PX, Lens
+from tools.simulate.head_movements import HeadMove
+from tools.simulate.script import HEAD_EXERCISE, HEAD_MOVE_S
 
 SCREEN = Screen(*PAGE_PX, width_cm=43.84, height_cm=24.66, distance_cm=55.0)  # where jsPsych's card is right as it is
 BLIND_SPOT_DEG = 13.5
 RATE_HZ = 30
-STILLS = 8
+STILLS = 12
 PICTURE_PLACES = [(across, down) for down in (0.25, 0.75) for across in (0.25, 0.75)]
-QUICK_PLACES = [*calibration.QUICK_PLACES, *checks.QUICK_PLACES, *checks.QUICK_MOVED_STEP.places, *PICTURE_PLACES]
 WORD_DELAYS_S = (0.3, 0.9, 0.5, 1.1, 0.4, 0.7, 0.6, 1.0)
 
 # Reports where something has appeared, and answers each letter: the first bar of an E is opposite to its open side.
@@ -73,14 +75,25 @@ class Sight(NamedTuple):
     time_s: float
 
 
-def render_stills(shares: Sequence[tuple[float, float]], seed: int = 0) -> list[list[Still]]:
-    """Render a person who looks at each of these shares of the screen, a few times over. Needs OpenGL."""
+def render_stills(seed: int = 0) -> list[list[Still]]:
+    """Render a person a few times at each place that the example shows with its quick calibration. Needs OpenGL.
+
+    The head turns where it is asked to, and has shifted a little by the time of the pictures.
+    """
     from tools.simulate.film import Film
 
+    shifts = [HeadMove(right_cm=2, down_cm=1, turn_right_deg=6 * (across - 0.5)) for across, _ in PICTURE_PLACES]
+    looks = [
+        *((place, HeadMove()) for place in (*calibration.QUICK_STILL_PLACES, *checks.QUICK_PLACES)),
+        *zip(calibration.QUICK_STEP.places, HEAD_EXERCISE, strict=False),
+        *((place, HeadMove(turn_right_deg=TURN_DEG)) for place in checks.QUICK_MOVED_STEP.places),
+        *zip(PICTURE_PLACES, shifts, strict=True),
+    ]
     film, stills = Film(seed, SCREEN), []
-    for number, place_px in enumerate(np.multiply(shares, PAGE_PX)):
-        film.participant.step(4 * number, place_px)
-        frames = (film.step(4 * number + 1 + step / 10, None) for step in range(30))
+    for number, (shares, move) in enumerate(looks):
+        film.participant.step(4 * number, np.multiply(shares, PAGE_PX))
+        film.participant.move_head(move, HEAD_MOVE_S)
+        frames = (film.step(4 * number + 1 + step / RATE_HZ, None) for step in range(2 * RATE_HZ))
         fixating = (Still(image, state.gaze_px) for image, state in frames if state.event == "fixation")
         stills.append(list(islice(fixating, STILLS)))
     return stills
