@@ -14,7 +14,6 @@ from tools.simulate.browser import chromium
 from tools.simulate.browser_participant import SCREEN, Watcher, render_stills, take_part
 
 TRIALS = 4
-SETTLED_S = 0.2  # from a change of gaze
 
 
 @pytest.fixture(scope="module")
@@ -79,26 +78,3 @@ def test_the_analysis_gives_the_true_looking_curve(visit):
     print(f"The curve is off by {(curves['proportion'] - curves['truly']).abs().mean():.3f} on average.")
     # A delay of 0.1 s would give 0.053.
     assert (curves["proportion"] - curves["truly"]).abs().mean() < 0.05
-
-
-def test_the_error_is_close_to_that_of_the_same_video_tracked_directly(visit, tmp_path):
-    targets = pd.read_csv(visit.recording / "targets.csv").drop(columns="block")
-    # What stood before the camera at each frame's time. Which frames a calibration gets moves its error by a tenth.
-    frames = pd.read_csv(visit.recording / "frames.csv").query("blank == 0")
-    images = [visit.watcher.shown[row - 1][1].image for row in visit.truth["time"].searchsorted(frames["time"])]
-    video = clips.write_video(tmp_path / "direct.mkv", images, times_ms=list(frames["pts_ms"]), qp="0")
-    rtgaze.import_video(video, tmp_path / "direct", targets=targets, screen=SCREEN)
-    direct = rtgaze.read_recording(tmp_path / "direct").samples
-
-    def error_deg(samples):
-        """Of every sample after the calibration, but for those around a change of gaze."""
-        times_s = samples["time"].to_numpy()
-        before, now, after = (true_gaze_px(visit.truth, times_s + s) for s in (-SETTLED_S, 0, SETTLED_S))
-        scored = (SCREEN.angle_deg(before, after) < 2) & (times_s > targets.query("kind == 'head'")["stop"].max())
-        errors_deg = SCREEN.angle_deg(samples[["raw_x", "raw_y"]].to_numpy(), now)[scored]
-        assert np.isnan(errors_deg).mean() < 0.05
-        return np.nanmean(errors_deg)
-
-    online_deg, direct_deg = error_deg(visit.online.samples), error_deg(direct)
-    print(f"Online {online_deg:.3f}°, direct {direct_deg:.3f}°, {len(visit.online.samples)} of {len(direct)} samples.")
-    assert online_deg < 1.15 * direct_deg

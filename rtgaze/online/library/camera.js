@@ -3,6 +3,7 @@
 const WANTED = { width: { ideal: 1280 }, height: { ideal: 720 }, frameRate: { ideal: 30 }, facingMode: "user" };
 const QUEUED_FRAMES = 30; // that may wait for a busy page
 const WINDOW_MS = 10000; // in which at least one frame is expected to arrive without waiting
+const LATE_MS = 30;
 const SILENT_MS = 1000;
 const CHECK_MS = 250;
 
@@ -86,9 +87,12 @@ export class Camera {
 
   // Other browsers hand over only their newest frame, at the display's refresh. A busy page misses the others.
   #readVideo() {
-    this.video.requestVideoFrameCallback((_, { captureTime }) => {
+    this.video.requestVideoFrameCallback((refreshMs, { captureTime }) => {
       this.#readVideo();
-      this.#deliver(new VideoFrame(this.video), captureTime ?? performance.now());
+      const frame = new VideoFrame(this.video);
+      // After a delay, the video may already hold a newer frame than the one whose time we were told.
+      if (performance.now() - refreshMs > LATE_MS) frame.close();
+      else this.#deliver(frame, captureTime ?? performance.now());
     });
   }
 
