@@ -1,8 +1,8 @@
 """What the browser's video compression costs in accuracy: `python -m benchmarks.online_bit_rate`.
 
 Chromium encodes the same frames at each bit rate, with the page's own settings. Each version is then calibrated and
-scored by itself. The rendered people are filmed at 1280×720, and are scored against their true gaze. The real frames
-are 0.2 to 0.35 s apart, but get only the bits of a thirtieth of a second each, which is harsher than a real recording.
+scored by itself. The rendered cohort was filmed at 15 Hz, and the real frames are 0.2 to 0.35 s apart. Yet each frame
+gets only the bits of a thirtieth of a second, which is harsher than a real recording.
 """
 
 import base64
@@ -16,21 +16,19 @@ import av
 import numpy as np
 import pandas as pd
 
+from benchmarks.cohort import score_person
 from rtgaze.capture.decode import ImageMaker
-from rtgaze.core.screen import Screen
+from rtgaze.gaze.sampler import GazeMap, Sampler
 from rtgaze.online.study import write_study
+from rtgaze.vision.estimator import Estimator
 from rtgaze.web.uploads import serve_study
-from tools.render.geometry import Camera
 from tools.score.contenders import Rtgaze
 from tools.score.protocols import SETS, observe_images, read_images, read_labels, score_stills
-from tools.simulate import script
 from tools.simulate.browser import chromium
-from tools.simulate.film import Film
+from tools.simulate.people import RATE_HZ, SEEDS, person_folder
 
-MBIT_S = (0.5, 1, 2, 4)
-SEEDS = range(4)
-SCREEN = Screen(1920, 1080, 53, 30, 60)
-SETTLED_S = 0.35  # after a target appears
+MBIT_S = (1, 2, 4)
+PEOPLE = 4
 ENCODE = """async ([width, height, count, bitrate]) => {
   const { ENCODING, PIECE_MS } = await import("./rtgaze/recorder.js");
   const [packets, bytes] = [[], 1.5 * width * height];
@@ -73,28 +71,25 @@ def versions(page: Any, study: Path, images: Iterable[np.ndarray]) -> Iterator[t
 
 
 def rendered(page: Any, study: Path, seed: int) -> Iterator[dict[str, float]]:
-    """Nine targets and a head exercise to calibrate, and then eight targets at random places."""
-    film, rng, states = Film(seed, SCREEN), np.random.default_rng(seed), []
-    film.camera = Camera(1280, 720, focal_px=950)
-    cues = script.dots(rng.permutation(script.grid(SCREEN, 3, 3, 0.06)), 0.7, "calibration")
-    cues += script.head_exercise(SCREEN) + script.dots(script.scatter(SCREEN, 8, rng), 0.7, "test")
-
-    def images() -> Iterator[np.ndarray]:
-        for image, state in film.frames(cues):
-            states.append(state)
-            yield image
-
-    places_px, is_test = np.array([cue.target_px for cue in cues]), np.array([cue.phase == "test" for cue in cues])
-    for mbit_s, megabytes, decoded in versions(page, study, images()):
-        tracker = Rtgaze(stills=False)
-        seen = [tracker.observe(image, number / 30) for number, image in enumerate(decoded)]
-        settled = (places_px == np.roll(places_px, round(30 * SETTLED_S), axis=0)).all(axis=1)
-        steady, found = settled & [s.event == "fixation" for s in states], np.array([s is not None for s in seen])
-        fitted, tested = np.flatnonzero(steady & found & ~is_test), np.flatnonzero(steady & found & is_test)
-        tracker.fit([seen[n] for n in fitted], places_px[fitted], (1920, 1080), 53, 60)
-        errors_deg = SCREEN.angle_deg(tracker.predict([seen[n] for n in tested]), [states[n].gaze_px for n in tested])
-        missing = 1 - np.isfinite(errors_deg).sum() / (steady & is_test).sum()
-        yield {"Mbit/s": mbit_s, "MB/min": megabytes, "error_deg": np.nanmean(errors_deg), "missing": missing}
+    """One person of the cohort. `shift_deg` is how far compression moved the uncalibrated gaze of single frames."""
+    folder, original_deg = person_folder(seed, (1280, 720)), None
+    with av.open(str(folder / "video.mp4")) as video:
+        images = (frame.to_ndarray(format="bgr24") for frame in video.decode(video=0))
+        for mbit_s, megabytes, decoded in versions(page, study, images):
+            estimator = Estimator()
+            seen = [estimator.observe(image, number / RATE_HZ) for number, image in enumerate(decoded)]
+            samples = pd.DataFrame([Sampler().sample(0, 0, each, GazeMap()) for each in seen])
+            gaze_deg, (_, looks) = samples[["gaze_yaw", "gaze_pitch"]], score_person(folder, seen, "geometric")
+            original_deg = gaze_deg if original_deg is None else original_deg
+            still = looks["phase"] == "still"
+            yield {
+                "Mbit/s": mbit_s,
+                "MB/min": megabytes,
+                "still_deg": looks["accuracy"][still].mean(),
+                "moved_deg": looks["accuracy"][~still].mean(),
+                "missing": looks["lost"].mean(),
+                "shift_deg": np.nanmedian(np.linalg.norm(gaze_deg - original_deg, axis=1)),
+            }
 
 
 def real(page: Any, study: Path) -> Iterator[dict[str, float]]:
@@ -114,7 +109,7 @@ def main() -> None:
         with serve_study(study) as address:
             (page := tabs.new_page()).goto(f"{address}texts.json")
             people = []
-            for seed in SEEDS:
+            for seed in SEEDS[:PEOPLE]:
                 people.append(pd.DataFrame(rendered(page, study, seed)))
                 print(f"Synthetic person {seed}:\n{people[-1].round(3)}", flush=True)
             print(f"Their mean:\n{pd.concat(people).groupby('Mbit/s').mean().round(3)}", flush=True)
