@@ -120,8 +120,8 @@ def _result(target: Target, raw_px: np.ndarray, screen: Screen) -> TargetResult:
 
 
 def _mean(values: list[float]) -> float | None:
-    known = [value for value in values if np.isfinite(value)]
-    return float(np.mean(known)) if known else None
+    finite = [value for value in values if np.isfinite(value)]
+    return float(np.mean(finite)) if finite else None
 
 
 MIN_SEEN = 0.4  # share of the targets' time

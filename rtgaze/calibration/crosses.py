@@ -82,7 +82,7 @@ class Crosses:
     def __init__(self, calibration: Calibration, drift_px: tuple[float, float], since_s: float) -> None:
         self.corrected, self.newest_s, self._since_s = (calibration, drift_px), -math.inf, since_s
         screen, records = calibration.screen.or_typical(), calibration.records
-        self._px_per_deg = screen.from_deg([1, 1]) - screen.centre_px
+        self._px_per_deg = screen.px_per_deg
         self._usual_pose = np.median(head_pose(records["head_rotation"], records["head_cm"]), axis=0)
         self._trusted: list[Look] = []
         self._jumps_s: list[float] = []

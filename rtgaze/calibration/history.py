@@ -225,7 +225,7 @@ class History:
     def _confirm(self, check: Check, identity: Identity, screen: Screen) -> Check:
         """Another person's gaze would be far off under the participant's calibration."""
         calibration = self.gaze_map.calibration
-        px_per_deg = (screen.or_typical().from_deg([1, 0]) - screen.centre_px)[0]
+        px_per_deg = screen.or_typical().px_per_deg[0]
         limit_px = max(PASS_DEG * px_per_deg, PASS_RATIO * (calibration.error_px if calibration else 0))
         if check.error_px is not None and check.error_px <= limit_px:
             confirmed = identity.vouched(self.gaze_map.confirmed) | {identity.person_s, identity.unclear_s}

@@ -105,9 +105,11 @@ class Block:
 
     @property
     def kind(self) -> BlockKind:
+        """Whether it is a calibration, a validation, a drift check or a cross."""
         return BLOCK_KINDS[self.targets[0].kind]
 
     def between(self, start: float, stop: float) -> list[Seen]:
+        """Return the frames from the time `start` until just before `stop`."""
         return [frame for frame in self.frames if start <= frame.time < stop]
 
 

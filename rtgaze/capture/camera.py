@@ -33,14 +33,14 @@ FLAT_LEVELS = 8  # a picture whose grey levels span less shows nothing
 RATE_OVER_S = 2.0
 SLOW, RECOVERED = 0.7, 0.85  # of the declared rate
 
-Cause = Literal["unplugged", "silent", "frozen", "paused"]
+GapCause = Literal["unplugged", "silent", "frozen", "paused"]
 
 
 class GapStart(NamedTuple):
     """The camera has stopped delivering usable frames."""
 
     time: float  # of the last frame before the gap
-    cause: Cause
+    cause: GapCause
 
 
 class GapEnd(NamedTuple):
@@ -97,7 +97,7 @@ class Camera:
         self._feed, self._repeats, self._rate = Feed(first, connect), Repeats(), RateWatch(first.info.fps)
         self._period_s = 1 / self.info.fps
         self._gap_s = max(GAP_S, 4 * self._period_s)
-        self._cause: Cause = "silent"  # why no frame has come since the last
+        self._cause: GapCause = "silent"  # why no frame has come since the last
         self._usable_from = -inf
         self._slept_s, self._told_of_stamps = uncounted_sleep_s(), False
         try:

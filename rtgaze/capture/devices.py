@@ -67,6 +67,7 @@ class Mode(NamedTuple):
 
     @property
     def grey(self) -> bool:
+        """Whether its pictures have no colour."""
         return self.pixel_format.startswith("gray")
 
 

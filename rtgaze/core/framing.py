@@ -22,14 +22,17 @@ class Framing(NamedTuple):
 
     @property
     def is_zoomed_or_rolled(self) -> bool:
+        """Whether the zoom or the roll is large enough to correct."""
         return abs(cmath.log(self.turn)) > NOTICEABLE_TURN
 
     @property
     def shift_deg(self) -> float:
+        """How far the middle of the picture has moved, as an angle of the camera's view."""
         return math.degrees(math.atan(abs(self.shift)))
 
     @property
     def is_noticeable(self) -> bool:
+        """Whether the camera has changed enough to tell the user."""
         return self.is_zoomed_or_rolled or self.shift_deg > NOTICEABLE_SHIFT_DEG
 
 

@@ -142,6 +142,7 @@ def to_records(observations: Sequence[Observation]) -> np.ndarray:
 
 
 def from_record(record: np.void, model: str, image_size: tuple[int, int]) -> Observation:
+    """Return the observation of one record from `to_records`, which `model` made of a frame of this size."""
     return Observation(float(record["time"]), model, image_size, *(record[name] for name in ARRAYS))
 
 

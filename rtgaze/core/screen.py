@@ -99,6 +99,11 @@ class Screen:
         """Convert `points_px`, in pixels from the top left, to horizontal and vertical angles from the centre."""
         return np.degrees(np.arctan(self.to_cm(points_px) / self._distance_cm()))
 
+    @property
+    def px_per_deg(self) -> np.ndarray:
+        """The pixels in one degree at the middle of the screen, across and down."""
+        return self.from_deg([1, 1]) - self.centre_px
+
     def from_deg(self, points_deg: ArrayLike) -> np.ndarray:
         """Convert `points_deg`, in horizontal and vertical angles from the centre, to pixels from the top left."""
         return self.from_cm(np.tan(np.radians(np.asarray(points_deg, float))) * self._distance_cm())
@@ -132,10 +137,12 @@ class Box(NamedTuple):
 
     @property
     def size(self) -> np.ndarray:
+        """The width and the height."""
         return np.array([self.width, self.height])
 
     @property
     def top_left(self) -> np.ndarray:
+        """The x and y of the top left corner."""
         return np.array([self.x, self.y]) - self.size / 2
 
     def share(self, points: ArrayLike) -> np.ndarray:
@@ -143,6 +150,7 @@ class Box(NamedTuple):
         return (np.asarray(points, float) - self.top_left) / self.size
 
     def point(self, shares: ArrayLike) -> np.ndarray:
+        """Return the (..., 2) points that lie at these shares of the width and height, from the top left."""
         return self.top_left + np.asarray(shares, float) * self.size
 
     def fitted(self, width: float, height: float) -> Box:

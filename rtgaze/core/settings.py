@@ -13,6 +13,8 @@ Detector = Literal["network", "siegfried", "idt", "nslr-hmm", "fft-cnn", "cluste
 
 @dataclass(frozen=True)
 class Settings:
+    """The choices that change the tracker's output. A recording stores them."""
+
     face: FaceChoice = "largest"
     blinks: BlinkSignal = "network"
     mapping: Mapping = "geometric"

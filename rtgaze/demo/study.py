@@ -137,7 +137,7 @@ def _write_participant(
         responses.append((folder.name, number, int(rng.random() < 0.96), round(arrival_s - start_s - WORD_S + 0.5, 3)))
 
     time_s = np.arange(round((trials * (TRIAL_S + PAUSE_S) + PAUSE_S) * RATE_HZ)) / RATE_HZ
-    degree_px, heading = SCREEN.from_deg([1, 0])[0] - SCREEN.centre_px[0], rng.uniform(0, 2 * np.pi)
+    degree_px, heading = SCREEN.px_per_deg[0], rng.uniform(0, 2 * np.pi)
     starts_s, noise_deg = np.array([start_s for start_s, _ in looks]), rng.uniform(0.3, 0.6)
     places_px = np.array([place for _, place in looks]) + error_deg * degree_px * np.array(
         [np.cos(heading), np.sin(heading)]

@@ -32,6 +32,7 @@ def watch(tracker: Tracker, size_px: tuple[int, int]) -> Procedure[None]:
 
 
 def demo_scene(stage: Stage, preview: Preview, sample: Sample, target: Target) -> Scene:
+    """Return the demo's picture: the camera's view beside the screen, with its target and the gaze."""
     unit_px, height_px = stage.unit_px, PANEL_HEIGHT * stage.screen.height_px
     scale = height_px / SCREEN.height_px
     camera, screen = stage.at(0.222, 0.5), stage.at(0.713, 0.5)

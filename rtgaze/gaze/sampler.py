@@ -73,7 +73,7 @@ class ScreenGaze:
             return nan, nan, nan, nan
         if calibration is not self._calibration:
             screen = calibration.screen.or_typical()  # the filter works in degrees, but it only needs their scale
-            self._calibration, self._px_per_deg = calibration, screen.from_deg([1, 1]) - screen.centre_px
+            self._calibration, self._px_per_deg = calibration, screen.px_per_deg
             self._filter = GazeFilter(tuple(calibration.noise_px / self._px_per_deg))
         if predicted_px is None:
             predicted_px = calibration.predict([observation])[0]

@@ -8,14 +8,14 @@ from statistics import median, mode
 
 from rtgaze.calibration import expected_error
 from rtgaze.calibration.calibration import Calibration
-from rtgaze.capture.camera import Cause, GapEnd, GapStart, RateChange, Report, WrongStamps
+from rtgaze.capture.camera import GapCause, GapEnd, GapStart, RateChange, Report, WrongStamps
 from rtgaze.client.protocol import CameraState, Notice
 from rtgaze.core.framing import UNMOVED
 from rtgaze.core.markers import tracker_marker
 from rtgaze.core.observation import SOMEONE_ELSE, SURE, UNCLEAR, Observation, Picture
 from rtgaze.core.sample import Sample
 
-CAUSES: dict[Cause, str] = {
+CAUSES: dict[GapCause, str] = {
     "unplugged": "The camera is gone. Plug it in again",
     "silent": "The camera sends no frames. Check its cable",
     "frozen": "The camera sends the same picture again and again. Check its cable",

@@ -26,6 +26,8 @@ BUFFER_S = 60  # for an inlet that stalls
 
 
 class Outlets:
+    """The gaze, marker and event streams of one source, open to those within `scope` until `close`."""
+
     def __init__(self, source: Source, screen: Screen | None, model: str, scope: Scope) -> None:
         self._held = ExitStack()
         self.source_id = self._held.enter_context(claimed_source_id(source.identity))
@@ -38,9 +40,11 @@ class Outlets:
             self._held.callback(DiscoveryRelay([self._gaze, self._markers, self._events]).close)
 
     def push_sample(self, sample: Sample) -> None:
+        """Send a sample, stamped with its capture time."""
         self._gaze.push_sample(list(sample), sample.time)
 
     def push_marker(self, text: str, time_s: float) -> None:
+        """Send a marker, stamped with this time."""
         self._markers.push_sample([text], time_s)
 
     def push_event(self, event: Event) -> None:
@@ -50,9 +54,11 @@ class Outlets:
         self._events.push_sample([text], event.onset + event.duration if event.ended else event.onset)
 
     def wait_for_inlet(self, timeout_s: float) -> None:
+        """Wait until a program reads the gaze stream, or for at most this long."""
         self._gaze.wait_for_consumers(timeout_s)
 
     def close(self) -> None:
+        """Let the readers take what is left, and end the streams."""
         settle_inlets([self._gaze, self._markers, self._events])
         del self._gaze, self._markers, self._events
         self._held.close()

@@ -80,6 +80,7 @@ def blind_spot_distance_cm(square_cm: float, dot_cm: float) -> float:
 
 
 def square_place_cm(screen: Screen) -> float:
+    """Return how far from the screen's middle the blind-spot test puts its square."""
     return min(SQUARE_CM, 0.44 * float(screen.cm_per_px[0]) * screen.width_px)
 
 

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Disc:
+    """A filled circle, or its outline."""
+
     centre: Point
     radius_px: float
     colour: Colour
@@ -24,6 +26,8 @@ class Disc:
 
 @dataclass(frozen=True)
 class Rectangle:
+    """A filled rectangle or its outline, whose corners may be rounded."""
+
     centre: Point
     size_px: Point
     colour: Colour
@@ -33,6 +37,8 @@ class Rectangle:
 
 @dataclass(frozen=True)
 class Line:
+    """A straight line."""
+
     start: Point
     end: Point
     colour: Colour
@@ -51,6 +57,8 @@ class Text:
 
 
 class Pixels(NamedTuple):
+    """The content of a picture."""
+
     width: int
     height: int
     rgb: bytes  # row by row from the top
@@ -58,6 +66,8 @@ class Pixels(NamedTuple):
 
 @dataclass(frozen=True)
 class Image:
+    """A picture, scaled to `size_px`."""
+
     centre: Point
     size_px: Point
     pixels: Pixels = field(repr=False)

@@ -122,6 +122,7 @@ def is_poor(stage: Stage, validation: Check) -> bool:
 
 
 def refusal_scene(stage: Stage, reason: str, quick: bool) -> Scene:
+    """Return the scene that says why a calibration was refused, and what can be done next."""
     return stage.scene(
         "refused",
         stage.text(stage.texts["refused"], 0.38, 5, stage.bad),

@@ -18,6 +18,8 @@ EVEN_LUMINANCE = 0.18  # where black and white contrast equally, by WCAG's ratio
 
 @dataclass(frozen=True)
 class Stage:
+    """Lays out scenes for one screen, in the experiment's background colour and language."""
+
     screen: Screen
     background: Colour = BACKGROUND
     texts: Mapping[str, str] = field(default_factory=lambda: TEXTS)
@@ -31,10 +33,12 @@ class Stage:
     # Blue and orange, which colour-blind people can tell apart.
     @property
     def good(self) -> Colour:
+        """The colour of what is right."""
         return (96, 190, 255) if self.ink == WHITE else (0, 40, 120)
 
     @property
     def bad(self) -> Colour:
+        """The colour of what is wrong."""
         return (255, 170, 60) if self.ink == WHITE else (105, 20, 0)
 
     @property
@@ -105,6 +109,7 @@ def letter_e(stage: Stage, place: Point, facing: str, zoom: int = 1) -> list[Sha
 
 
 def arrow_key(stage: Stage, place: Point, facing: str) -> list[Shape]:
+    """Return the shapes of an arrow key at `place` that points the way of `facing`."""
     (x, y), (dx, dy), unit_px = place, FACINGS[facing], stage.unit_px
 
     def at(along: float, across: float) -> Point:

@@ -24,6 +24,7 @@ def ask(scene: Scene, keys: Collection[str] = (YES,)) -> Procedure[str]:
 
 
 def hold(scene: Scene, duration_s: float) -> Procedure[None]:
+    """Show a scene for this long."""
     first = flip = yield scene
     while flip.time - first.time < duration_s:
         flip = yield scene
@@ -57,6 +58,7 @@ def show_target(
 
 
 def clear(link: Link, stage: Stage, block: int) -> Procedure[None]:
+    """Show an empty screen, and tell the tracker when the block's target went."""
     flip = yield Scene(stage.background)
     link.hide(block, flip.time)
 

@@ -119,6 +119,7 @@ def read_texts(path: Path) -> dict[str, str]:
 
 
 def write_texts(path: Path) -> None:
+    """Write all that participants read to a new JSON file. Raises `RtgazeError` if it exists."""
     if path.exists():
         raise RtgazeError(f"{path} already exists. Choose another name.")
     path.write_text(json.dumps(all_texts(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -116,6 +116,7 @@ class Run:
 
     @property
     def centre(self) -> Point:
+        """The middle of the screen, in pixels."""
         return self.stage.at(0.5, 0.5)
 
     def shuffled(self, items: Sequence[Item]) -> list[Item]:
