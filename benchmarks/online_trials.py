@@ -24,8 +24,8 @@ from rtgaze.web.uploads import serve_study, uploads_folder
 from tools.simulate.browser import Lens, chromium, consent
 from tools.simulate.clips import demo_images
 
-BLOCKS = 3
-KILLS = 10
+BLOCKS = 1
+KILLS = 3
 STUDY = """
 import { createSession } from "./rtgaze/rtgaze.js";
 import { Consent, Finish, RtgazeExtension } from "./rtgaze/jspsych.js";

@@ -23,6 +23,7 @@ def test_a_built_wheel_carries_its_networks_and_runs(short_clip, tmp_path):
     (written,) = manual.taken_by(__file__)
     install = [sys.executable, *written.split()[1:], "-q", "--no-deps", "--target", tmp_path / "installed"]
     subprocess.run(install, cwd=tmp_path / "source", check=True)
+    assert (tmp_path / "installed/rtgaze/online/jspsych/jspsych.js").exists()
     assert "Google" in next((tmp_path / "installed").rglob("NOTICE")).read_text()
 
     code = "import sys, rtgaze.vision.runtime as r, rtgaze; print(r.MODELS, rtgaze.track(sys.argv[1]).face.sum())"

@@ -1,5 +1,6 @@
 """The example study, from its consent form to its looking curve, in Chromium with a rendered participant."""
 
+import json
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -14,6 +15,10 @@ from tools.simulate.browser import chromium
 from tools.simulate.browser_participant import SCREEN, Watcher, render_stills, take_part
 
 TRIALS = 4
+TARGET_S = 0.75
+# This person is tracked to about 0.4°, and chance moves that by a tenth between runs. No real person is so easy.
+LEAST_ERROR_DEG = 0.5
+SETTLED_S = 0.2  # from a change of gaze
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +29,11 @@ def visit(opengl, tmp_path_factory):
     clips.run(*init, cwd=folder, check=True)
     script = folder / "mystudy" / "study.js"
     shortened = script.read_text().replace("variables: TRIALS", f"variables: TRIALS.slice(0, {TRIALS})")
-    script.write_text(shortened.replace("QUICK = false", "QUICK = true"))
+    script.write_text(shortened.replace("Validation, quick: QUICK", "Validation, quick: true"))
+    # All of the calibration's places, since with nine a fit's error is too much a matter of chance to be compared.
+    schedule = json.loads((path := folder / "mystudy/rtgaze/schedules/calibration.json").read_text())
+    steps = [step | {"duration_s": min(step["duration_s"], TARGET_S)} for step in schedule["steps"]]
+    path.write_text(json.dumps(schedule | {"steps": steps}))
     requests, faults = [], []
     with clips.start(*serve, "--port", 0, cwd=folder) as server, ExitStack() as stack:
         stack.callback(server.terminate)
@@ -78,3 +87,26 @@ def test_the_analysis_gives_the_true_looking_curve(visit):
     print(f"The curve is off by {(curves['proportion'] - curves['truly']).abs().mean():.3f} on average.")
     # A delay of 0.1 s would give 0.053.
     assert (curves["proportion"] - curves["truly"]).abs().mean() < 0.05
+
+
+def test_the_error_is_close_to_that_of_the_same_video_tracked_directly(visit, tmp_path):
+    targets = pd.read_csv(visit.recording / "targets.csv").drop(columns="block")
+    # What stood before the camera at each frame's time.
+    frames = pd.read_csv(visit.recording / "frames.csv").query("blank == 0")
+    images = [visit.watcher.shown[row - 1][1].image for row in visit.truth["time"].searchsorted(frames["time"])]
+    video = clips.write_video(tmp_path / "direct.mkv", images, times_ms=list(frames["pts_ms"]), qp="0")
+    rtgaze.import_video(video, tmp_path / "direct", targets=targets, screen=SCREEN)
+    direct = rtgaze.read_recording(tmp_path / "direct").samples
+
+    def error_deg(samples):
+        """Of every sample after the calibration, but for those around a change of gaze."""
+        times_s = samples["time"].to_numpy()
+        before, now, after = (true_gaze_px(visit.truth, times_s + s) for s in (-SETTLED_S, 0, SETTLED_S))
+        scored = (SCREEN.angle_deg(before, after) < 2) & (times_s > targets.query("kind == 'head'")["stop"].max())
+        errors_deg = SCREEN.angle_deg(samples[["raw_x", "raw_y"]].to_numpy(), now)[scored]
+        return np.nanmean(errors_deg), np.isnan(errors_deg).mean()
+
+    (online_deg, online_lost), (direct_deg, direct_lost) = error_deg(visit.online.samples), error_deg(direct)
+    print(f"Online {online_deg:.3f}°, {online_lost:.1%} missing. Direct {direct_deg:.3f}°, {direct_lost:.1%} missing.")
+    assert online_lost < direct_lost + 0.1
+    assert online_deg < 1.15 * max(direct_deg, LEAST_ERROR_DEG)

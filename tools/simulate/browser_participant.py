@@ -2,23 +2,24 @@
 
 import threading
 import time
-from collections.abc import Callable
-from itertools import count, cycle, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, cycle, islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rtgaze.core.screen import Screen
 from rtgaze.procedures import calibration, checks
-from rtgaze.procedures.head_guide import TURN_DEG
+from rtgaze.procedures.head_guide import LEAN_CM, TURN_DEG
 from tools.simulate.browser import PAGE_PX, Lens
 from tools.simulate.head_movements import HeadMove
-from tools.simulate.script import HEAD_EXERCISE, HEAD_MOVE_S
+from tools.simulate.script import HEAD_MOVE_S
 
 SCREEN = Screen(*PAGE_PX, width_cm=43.84, height_cm=24.66, distance_cm=55.0)  # where jsPsych's card is right as it is
 BLIND_SPOT_DEG = 13.5
 RATE_HZ = 30
-STILLS = 12
+STILLS = 5
+GOLDEN_ANGLE = 2.4  # so that a pose has nothing to do with its target's place
 PICTURE_PLACES = [(across, down) for down in (0.25, 0.75) for across in (0.25, 0.75)]
 WORD_DELAYS_S = (0.3, 0.9, 0.5, 1.1, 0.4, 0.7, 0.6, 1.0)
 
@@ -75,27 +76,36 @@ class Sight(NamedTuple):
     time_s: float
 
 
-def render_stills(seed: int = 0) -> list[list[Still]]:
-    """Render a person a few times at each place that the example shows with its quick calibration. Needs OpenGL.
+def render_stills(seed: int = 0) -> dict[tuple[float, float], list[Still]]:
+    """Render a person a few times at each place of the full calibration, the quick validation and the pictures.
 
-    The head turns where it is asked to, and has shifted a little by the time of the pictures.
+    The head turns and leans half as far as it is asked to, since it jumps from one pose to the next, and the tracker
+    would take a larger jump for someone else. It has shifted a little by the time of the pictures. Needs OpenGL.
     """
     from tools.simulate.film import Film
 
-    shifts = [HeadMove(right_cm=2, down_cm=1, turn_right_deg=6 * (across - 0.5)) for across, _ in PICTURE_PLACES]
+    def circle(
+        places: Sequence[tuple[float, float]], turn_deg: float, lean_cm: float
+    ) -> Iterator[tuple[Any, HeadMove]]:
+        for number, place in enumerate(places):
+            x, y = np.cos(number * GOLDEN_ANGLE), np.sin(number * GOLDEN_ANGLE)
+            yield place, HeadMove(lean_cm * x, 0, lean_cm * y, turn_deg * x, turn_deg * y)
+
     looks = [
-        *((place, HeadMove()) for place in (*calibration.QUICK_STILL_PLACES, *checks.QUICK_PLACES)),
-        *zip(calibration.QUICK_STEP.places, HEAD_EXERCISE, strict=False),
-        *((place, HeadMove(turn_right_deg=TURN_DEG)) for place in checks.QUICK_MOVED_STEP.places),
-        *zip(PICTURE_PLACES, shifts, strict=True),
+        *circle([*product(calibration.GRID, repeat=2), *checks.QUICK_PLACES, (0.5, 0.5)], 0, 0),
+        *circle(calibration.TURN_PLACES, TURN_DEG / 2, 0),
+        *circle(calibration.LEAN_PLACES, 0, LEAN_CM / 2),
+        *circle(checks.QUICK_MOVED_STEP.places, TURN_DEG / 2, 0),
+        *circle(PICTURE_PLACES, 3, 2),
     ]
-    film, stills = Film(seed, SCREEN), []
+    film, stills = Film(seed, SCREEN), {}
     for number, (shares, move) in enumerate(looks):
-        film.participant.step(4 * number, np.multiply(shares, PAGE_PX))
+        x, y = np.multiply(shares, PAGE_PX)
+        film.participant.step(4 * number, (x, y))
         film.participant.move_head(move, HEAD_MOVE_S)
         frames = (film.step(4 * number + 1 + step / RATE_HZ, None) for step in range(2 * RATE_HZ))
         fixating = (Still(image, state.gaze_px) for image, state in frames if state.event == "fixation")
-        stills.append(list(islice(fixating, STILLS)))
+        stills[x, y] = list(islice(fixating, STILLS))
     return stills
 
 
@@ -109,11 +119,11 @@ class Watcher:
         shown: What was in front of the camera, with the time since the epoch from which it was.
     """
 
-    def __init__(self, page: Any, lens: Lens, stills: list[list[Still]]) -> None:
+    def __init__(self, page: Any, lens: Lens, stills: dict[tuple[float, float], list[Still]]) -> None:
         self.sights: list[Sight] = []
         self.shown: list[tuple[float, Still]] = []
-        self._lens, self._stills = lens, stills
-        self._places_px = np.array([place[0].gaze_px for place in stills])
+        self._lens, self._stills = lens, list(stills.values())
+        self._places_px = np.array(list(stills))
         self._looks, self._delays_s = [(0.0, 0)], cycle(WORD_DELAYS_S)
         self._closing, self._thread = threading.Event(), threading.Thread(target=self._sit, daemon=True)
         page.expose_function("saw", self._see)

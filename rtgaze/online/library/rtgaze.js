@@ -7,7 +7,7 @@ import { Recorder, canRecord, seconds } from "./recorder.js";
 import { ask, deliver, element, notice, pause, seat, tell } from "./screens.js";
 import { Uploader, newIdentity } from "./uploader.js";
 
-const BIT_RATE = 2e6;
+const BIT_RATE = 4e6; // docs/benchmarks.md has what lower rates cost
 const ID_PARAMETERS = ["participant", "PROLIFIC_PID", "workerId"];
 const MAX_LABEL = 100; // characters
 const AREAS_EVERY_MS = 50; // at most, for areas that keep moving
