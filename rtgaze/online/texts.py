@@ -44,6 +44,7 @@ PAGE_TEXTS: Mapping[str, str] = {
         "Lean the way the blue pointer shows: up is forwards, and down is back."
     ),
     "preview_quick": "Watch the flower. When it has a blue pointer, turn your head the way that it points.",
+    "battery_end": "That was the last task. Please keep this tab open.",
     "interrupted_fullscreen": "The study is paused, because it no longer fills the screen.",
     "interrupted_zoom": "The study is paused, because the page was zoomed. Please zoom back to how it was.",
     "interrupted_resized": "The study is paused, because the page changed its size. Please put it back as it was.",
