@@ -102,7 +102,7 @@ class FirefoxPage:
         return result
 
     def _receive(self) -> Any:
-        length = b"".join(takewhile(bytes.isdigit, iter(lambda: self._connection.read(1), b"")))
+        length = b"".join(takewhile(lambda byte: byte != b":", iter(lambda: self._connection.read(1), b"")))
         return json.loads(self._connection.read(int(length)))
 
 

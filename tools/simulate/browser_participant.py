@@ -92,7 +92,7 @@ def render_stills(seed: int = 0) -> dict[tuple[float, float], list[Still]]:
             yield place, HeadMove(lean_cm * x, 0, lean_cm * y, turn_deg * x, turn_deg * y)
 
     looks = [
-        *circle([*product(calibration.GRID, repeat=2), *checks.QUICK_PLACES, (0.5, 0.5)], 0, 0),
+        *circle([*product(calibration.GRID, calibration.GRID), *checks.QUICK_PLACES, (0.5, 0.5)], 0, 0),
         *circle(calibration.TURN_PLACES, TURN_DEG / 2, 0),
         *circle(calibration.LEAN_PLACES, 0, LEAN_CM / 2),
         *circle(checks.QUICK_MOVED_STEP.places, TURN_DEG / 2, 0),
