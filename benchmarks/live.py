@@ -83,6 +83,8 @@ def main() -> None:
     print("Memory in each tenth of the run, MB:", *(round(part.max()) for part in np.array_split(memory_mb, 10)))
     median_ms, late_ms, latest_ms = np.percentile(ages_ms, [50, 99, 100])
     print(f"Capture to inlet, ms: median {median_ms:.1f}, 99th percentile {late_ms:.1f}, longest {latest_ms:.0f}.")
+    tenths_ms = (np.percentile(part, 99) for part in np.array_split(ages_ms, 10))
+    print("That percentile in each tenth of the run:", *(f"{tenth_ms:.1f}" for tenth_ms in tenths_ms))
     theirs_ms = in_own_process("speed", "EyeTrax")["median ms"]
     print(f"That 99th percentile is {late_ms / theirs_ms:.2f} of EyeTrax's median for a frame, {theirs_ms:.1f} ms.")
 
