@@ -30,8 +30,8 @@ PARTICIPANT_NAME = re.compile(r"(?i)(p|pp|s|sub|subj|subject|participant)[-_ ]?\
 TRIAL_TABLES = (*(task.table for task in battery.TASKS), "trials")
 LATENCIES = ("first_fixation_s", "looking_at_onset", "onset_s", "change_point_onset_s", "latency_s", "pursuit_lag_s")
 ONLINE_DELAY = (
-    "Online, the delay of each participant's camera and display is not measured. Every latency still holds it, so "
-    "compare latencies within participants."
+    "Online, the delay of each participant's camera and display is not measured. Every latency includes that delay, "
+    "so compare latencies within participants."
 )
 
 
@@ -314,8 +314,8 @@ def _judge_calibration(tracking: Tracking, experiment: Experiment) -> Exclusion:
     """A recording without screen gaze stays only where none was meant to be had."""
     if tracking.samples["raw_x"].notna().any():
         return Exclusion()
-    if refusals := [check.refused for check in tracking.checks if check.kind == "calibration" and check.refused]:
-        return Exclusion("no_gaze", f"no screen gaze, as its calibration was refused ({refusals[-1].rstrip('.')})")
+    if refusals := [check.cause for check in tracking.checks if check.kind == "calibration" and check.refused]:
+        return Exclusion("no_gaze", f"no screen gaze, as its calibration was refused ({refusals[-1]})")
     return (
         Exclusion("no_gaze", "no screen gaze to lay over the areas, as it has no calibration")
         if experiment.has_areas

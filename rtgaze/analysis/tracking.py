@@ -147,7 +147,10 @@ def read_tracking(recording: RecordingFolder, name: str, place: Path, made: Proc
     remarks += [f"{name}: {note}" for note in (made.notes if made else ())]
     checks = made.checks if made else list(recording.checks().values())
     if samples["raw_x"].isna().all():
-        remarks += [f"{name} has no gaze on the screen. {c}" for c in checks if c.kind == "calibration" and c.refused]
+        refused = [check for check in checks if check.kind == "calibration" and check.refused]
+        remarks += [f"{name} has no gaze on the screen. {layout.describe_check(check, manifest)}" for check in refused]
+    if manifest.camera.name == layout.SIMULATED:
+        remarks.append("These data are synthetic: no eyes were tracked. Real people are harder, and need larger areas.")
     events = recording.events(str(place / layout.EVENTS), checksums.get(layout.EVENTS))
     if (others := samples["identity_doubt"] == SOMEONE_ELSE).any():
         remarks.append(f"{others.sum()} samples of {name} are probably of someone else, and count as missing.")

@@ -47,7 +47,9 @@ def demo(
             window = closing_window.enter_context(Window(size=WINDOW_SIZE))
         with tracking(options, plan, inputs, None) as (tracker, status, over):
             status.say("A synthetic participant calibrates, and then looks at six new targets.")
-            if window is not None:
+            if window is None:
+                status.say("There is no display, so the demo runs without its window.")
+            else:
                 # Closing the window lets the demo finish in the terminal.
                 with suppress(Interrupted), closing_window:
                     play(watch(tracker, window.size_px), window.show, tracker.mark, over)

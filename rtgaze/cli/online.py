@@ -28,7 +28,7 @@ def init(
     from rtgaze.online.study import write_study
 
     write_study(folder, battery, short, images)
-    print(f"The study is in {folder}. Write your consent.html there, and try it with `rtgaze online serve`.")
+    print(f'The study is in {folder}. Write your consent.html there, and try it with: rtgaze online serve "{folder}"')
 
 
 @online.command(cls=GroupedCommand)

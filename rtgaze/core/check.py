@@ -92,6 +92,11 @@ class Check(BaseModel, frozen=True):
         """Whether the block was cancelled or replaced."""
         return self.status in ("cancelled", "replaced")
 
+    @property
+    def cause(self) -> str:
+        """Why the block was refused, without the advice to the experimenter that follows. It is empty otherwise."""
+        return (self.refused or "").partition(". ")[0].rstrip(".")
+
     def changed(self, **fields: Any) -> "Check":
         """Return a copy with other values in these fields. Giving `refused` also sets the status."""
         return self.model_copy(update=fields | ({"status": "refused"} if fields.get("refused") else {}))

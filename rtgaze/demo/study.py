@@ -85,6 +85,7 @@ def write_tables(
     labels: Labels,
     screen: Screen | None = SCREEN,
     checks: Iterable[Check] = (),
+    camera: SourceInfo = CAMERA,
 ) -> None:
     """Write a recording that has no video. `tables` are by file name, and those that are left out are empty."""
     folder.mkdir(parents=True)
@@ -92,7 +93,7 @@ def write_tables(
     Manifest(
         labels=labels,
         screen=screen,
-        camera=CAMERA,
+        camera=camera,
         video="none",
         settings=Settings(),
         model="none",
@@ -157,5 +158,6 @@ def _write_participant(
     validation = Check(block=1, kind="validation", error_deg=error_deg, error_px=error_deg * degree_px, **scatter)  # type: ignore[arg-type]
     tables = {layout.SAMPLES: samples, layout.EVENTS: pd.DataFrame(events)}
     tables[layout.MARKERS] = pd.DataFrame([MarkerRow(time_s, "experiment", text) for time_s, text in markers])
-    write_tables(folder, tables, Labels(participant=folder.name), SCREEN, [validation])
+    camera = CAMERA.model_copy(update={"name": layout.SIMULATED})
+    write_tables(folder, tables, Labels(participant=folder.name), SCREEN, [validation], camera)
     return responses

@@ -145,5 +145,5 @@ def _find_uploads(files: list[Path], default: Import, sizes: ScreenArguments) ->
 def _import(job: Import | Upload, process: bool) -> Outcome:
     lines = import_upload(job) if isinstance(job, Upload) else make_recording(job)
     recording = RecordingFolder(job.out)
-    lines += describe(process_recording(recording)) if process else []
+    lines += describe(recording, process_recording(recording)) if process else []
     return Outcome([job.out], lines + [f"  {remark}" for remark in recording.remarks(str(job.out))])

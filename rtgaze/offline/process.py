@@ -127,17 +127,20 @@ def process(
 
 def _process_folder(folder: Path, request: Request, on_frame: Callable[[], None] = lambda: None) -> Outcome:
     recording = RecordingFolder(folder)
-    lines = describe(process_recording(recording, request, on_frame))
+    lines = describe(recording, process_recording(recording, request, on_frame))
     return Outcome([folder], lines + [f"  {remark}" for remark in recording.remarks(str(folder))])
 
 
-def describe(each_model: Iterable[ModelResults]) -> list[str]:
+def describe(recording: RecordingFolder, each_model: Iterable[ModelResults]) -> list[str]:
     """Return the lines that tell a user how the processing of one recording went."""
     lines = []
     for folder, made, up_to_date in each_model:
         used = ", ".join(map(str, made.calibrations_used)) or "none, so there is no screen gaze"
         lines.append(f"{folder}{' is up to date' * up_to_date}: {made.samples} samples. Calibrations used: {used}.")
-        lines += [f"  Block {check.block}. {check}" for check in made.checks if not up_to_date]
+        # If every calibration was refused, so is each later check, for that one reason.
+        refused = [] if made.calibrations_used else [c for c in made.checks if c.kind == "calibration" and c.refused]
+        for check in () if up_to_date else refused or made.checks:
+            lines.append(f"  Block {check.block}. {layout.describe_check(check, recording.manifest)}")
         lines += [f"  {note}" for note in made.notes]
         if made.frames_missing:
             lines.append(f"  {made.frames_missing} frames are lost from the video, and have empty samples.")

@@ -27,7 +27,8 @@ PAGE_TEXTS: Mapping[str, str] = {
     "distance": (
         "Now we measure how far away you sit. Keep your head still.\n\n"
         "Close your right eye, and keep looking at the square.\n"
-        "Press Space to start the red dot, and press it again the moment the dot vanishes."
+        "Press Space to start the red dot, and watch it from the corner of your eye.\n"
+        "Press Space again the moment that it vanishes."
     ),
     "distance_left": "Still to do:",
     "distance_result": "Open both eyes again. Is this about your distance from the screen?",

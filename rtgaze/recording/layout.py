@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 import rtgaze
 from rtgaze.capture.source import SourceInfo
+from rtgaze.core.check import Check
 from rtgaze.core.files import FORMAT, replacing
 from rtgaze.core.framing import CameraChange, Framing
 from rtgaze.core.sample import Sample
@@ -28,6 +29,7 @@ RESPONSES = "responses.csv"
 CALIBRATIONS = "calibrations"
 PROCESSED = "processed"
 LOGS = (FRAMES, SAMPLES, EVENTS, MARKERS, TARGETS, CHECKS)
+SIMULATED = "simulated"  # the name of the camera in a recording whose gaze was invented
 
 
 class FrameRow(NamedTuple):
@@ -191,3 +193,11 @@ class Manifest(BaseModel):
         """Write the manifest into a recording's folder, in one step."""
         with replacing(folder / MANIFEST) as scratch:
             scratch.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def describe_check(check: Check, manifest: Manifest) -> str:
+    """Return a recording's check in words. Advice on repeating it is no use once an online participant has gone."""
+    if check.refused and manifest.is_online:
+        advice = " If this was your pilot, take part again. Otherwise you need another participant."
+        return str(check.changed(refused=f"{check.cause}.")) + advice * (check.kind == "calibration")
+    return str(check)

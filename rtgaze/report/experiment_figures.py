@@ -122,6 +122,8 @@ def over_time_figure(analysis: Results, model: str) -> Plot:
         for _, own in table.groupby("recording"):
             axes.plot(own["time_s"], own[name], color=BLUE, lw=1.1, alpha=opacity)
         axes.set_ylabel(label)
+        if table[name].isna().all():
+            axes.text(0.5, 0.5, "not recorded", color=GREY, ha="center", va="center", transform=axes.transAxes)
         if axes is grid[0]:
             axes.plot(table["time_s"], table["check_error_deg"], "o", color=ORANGE, ms=4)
             axes.axhline(limit_deg, color=GREY, lw=0.8, ls="--")

@@ -134,8 +134,8 @@ def _judge(analysis: Results, model: str) -> tuple[str, str]:
     recordings = analysis.tables["recordings"]
     recordings, used = recordings[recordings["model"] == model], analysis.kept("recordings", model)
     if used.empty:
-        who = "The recording is" if len(recordings) == 1 else "All recordings are"
-        return "excluded", f"{who} left out: {recordings['excluded'].iloc[0]}{', and so on' * (len(recordings) > 1)}."
+        who = "The recording is left out" if len(recordings) == 1 else "All recordings are left out. The first one"
+        return "excluded", f"{who}: {recordings['excluded'].iloc[0]}."
     quality = group_quality(analysis, model)
     accuracy_deg, std_deg, loss = quality["accuracy_deg"], quality["std_deg"], quality["data_loss"]
     overall_deg, inaccurate = quality["overall_accuracy_deg"], quality["inaccurate_share"]

@@ -26,7 +26,7 @@ MIXED_DELAYS = "The camera's delay was subtracted in some recordings only. Laten
 Columns = Mapping[str, tuple[str, str]]  # a column's heading and format
 RECORDINGS: Columns = {
     "recording": ("Recording", "{}"),
-    "model": ("Samples", "{}"),
+    "model": ("Model", "{}"),
     "grade": ("Quality", "{}"),
     "accuracy_deg": ("Accuracy, °", "{:.2f}"),
     "expected_error_deg": ("Expected error, °", "{:.2f}"),
@@ -42,7 +42,7 @@ RECORDINGS: Columns = {
 EXCLUSIONS: Columns = {
     "recording": ("Recording", "{}"),
     "model": ("Model", "{}"),
-    "table": ("Table", "{}"),
+    "table": ("Left out of", "{}"),
     "trial": ("Trials", "{}"),
     "reason": ("Reason", "{}"),
 }
@@ -50,7 +50,7 @@ CONDITIONS: Columns = {
     "cell": ("Condition", "{}"),
     "trials": ("Trials", "{}"),
     "kept_trials": ("Kept", "{}"),
-    "participants": ("Participants with one", "{}"),
+    "participants": ("Participants with a kept trial", "{}"),
     "excluded_share": ("Excluded for quality", "{:.0%}"),
     "data_loss": ("Data loss", "{:.1%}"),
     "expected_error_deg": ("Expected error, °", "{:.2f}"),
@@ -67,12 +67,12 @@ AREAS: Columns = {
     "dwell_s": ("Dwell time, s", "{:.2f}"),
     "fixations": ("Fixations", "{:.1f}"),
     "first_fixation_s": ("First fixation, s", "{:.3f}"),
-    "fixated": ("Trials with one", "{:.0f}"),
+    "fixated": ("Trials with a fixation", "{:.0f}"),
 }
 COMPARISONS: Columns = {
     "pair": ("Compared", "{}"),
     "role": ("Looks at", "{}"),
-    "within": ("In", "{}"),
+    "within": ("Condition", "{}"),
     "people": ("Participants", "{}"),
     "clusters": ("Clusters: time, summed t and p", "{}"),
     "corrected": ("Corrected p", "{}"),

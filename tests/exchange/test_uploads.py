@@ -97,7 +97,7 @@ def test_an_upload_with_a_restart_repeats_and_a_missing_piece_gives_the_true_loo
     assert analysis.tables["recordings"]["exclusion_code"].tolist() == ["", "no_gaze"]
     assert analysis.tables["recordings"]["rate_hz"][0] > 25
     assert [area.picture for area in analysis.experiment.displays[recording.folder.name, 1].areas] == ["a b.png", ""]
-    assert "Every latency still holds it" in " ".join(analysis.notes)
+    assert "Every latency includes that delay" in " ".join(analysis.notes)
     assert "1 ran in a hidden tab" in methods_paragraph(analysis, "rtgaze")
     assert len(analysis.figures()) > 0
 

@@ -190,6 +190,14 @@ def run_own_trial(page, address, study, session_lines):
     page.keyboard.press("j")
 
 
+def test_a_mistake_in_the_script_is_shown_on_the_page(tabs, address, study):
+    script = study / "study.js"
+    script.write_text(script.read_text().replace("jsPsych.run([", "jsPsych.run([choice,") + OWN_TRIAL)
+    with tabs.new_page() as page:
+        page.goto(address.removesuffix("blank.html"))
+        assert "'choice'" in page.text_content("#rtgaze-error")
+
+
 def test_without_a_server_the_participant_saves_one_file(page, address, study, tmp_path):
     run_own_trial(page, address, study, WITH_FILE)
     with page.expect_download() as download:
