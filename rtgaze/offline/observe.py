@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import islice
-from math import inf
+from math import ceil, inf
 from typing import Any, NamedTuple, TypeVar
 
 import av
@@ -26,7 +26,9 @@ from rtgaze.vision.estimator import observe_face
 from rtgaze.vision.follow import Face, FaceFollower
 from rtgaze.vision.model import Model
 
-BATCH = 16  # frames. Besides serving a GPU, it keeps each network in the processor's cache for a while.
+# Frames of the usual size. Besides serving a GPU, a batch keeps each network in the processor's cache for a while.
+BATCH, USUAL_PIXELS = 16, 1280 * 720
+LONGEST_BATCH = 48
 Item = TypeVar("Item")
 
 
@@ -80,8 +82,10 @@ def observe_video(
     Yields:
         For each batch of frames, what rtgaze's own networks saw, and a list of each model's observations.
     """
+    # Several batches are in memory at once, so larger frames come in shorter ones.
+    length = min(ceil(BATCH * USUAL_PIXELS / (camera.width_px * camera.height_px)), LONGEST_BATCH)
     stages: tuple[Callable[..., Any], ...] = (
-        partial(_decode, to_image=ImageMaker(camera), replay=replay),
+        partial(_decode, to_image=ImageMaker(camera), length=length, replay=replay),
         partial(_follow, follower=FaceFollower(face), replay=replay),
         partial(_read, models=models),
     )
@@ -93,10 +97,10 @@ def observe_video(
 
 
 def _decode(
-    pictures: Iterator[tuple[FrameRow, av.VideoFrame]], to_image: ImageMaker, replay: bool
+    pictures: Iterator[tuple[FrameRow, av.VideoFrame]], to_image: ImageMaker, length: int, replay: bool
 ) -> Iterator[list[tuple[FrameRow, np.ndarray | None]]]:
     images = ((row, to_image(picture) if row.followed or not replay else None) for row, picture in pictures)
-    while batch := list(islice(images, BATCH)):
+    while batch := list(islice(images, length)):
         yield batch
 
 
