@@ -20,7 +20,7 @@ PATCH_PX = 128  # at most; a larger place is sampled more thinly
 REACH = 0.75  # from the face's centre, in region sides: the head's outline and the room behind it show most
 
 # The usual change is one that most of the last few spans of time have reached.
-SPAN_S, SPANS = 0.2, 15
+SPAN_S, SPANS = 0.19, 15  # no whole number of frames, or rounding would decide where a span ends
 SLIGHT = 0.25  # of the usual change
 LONGEST_REPEAT_S = 0.25  # a picture that stays for longer counts as loss
 
@@ -161,7 +161,7 @@ def _is_slight(step: Change, usual: Change) -> bool:
         return step.peak <= min(NO_PEAK, SLIGHT * usual.peak) and usual.peak > NO_PEAK
     if step.peak <= min(REPEAT_PEAK, SLIGHT * usual.peak):
         return step.mean < 0.75 * usual.mean
-    return step.mean < SLIGHT / 1.5 * usual.mean and step.peak < usual.peak / 2
+    return step.mean < SLIGHT / 2 * usual.mean and step.peak < usual.peak / 2
 
 
 def _is_movement(change: Change) -> bool:

@@ -75,3 +75,14 @@ def test_a_video_of_one_picture_is_frozen_but_the_estimator_takes_a_still_many_t
     assert judge([heads()[0]] * 100)[-1] == Picture.FROZEN
     estimator = rtgaze.Estimator()
     assert {estimator.observe(heads()[0], number / 2).picture for number in range(10)} == {Picture.NEW}
+
+
+def test_a_real_person_at_rest_is_no_repeat_whatever_the_clock_reads(data):
+    with av.open(str(data / "gaze-video" / "corners.mkv")) as container:
+        frames = [(frame.time, frame.to_ndarray(format="bgr24")) for frame in container.decode(video=0)]
+    follower = FaceFollower(stills=True)
+    regions = [follower.follow(image, time_s).region for time_s, image in frames]
+    for start_s in (0, 123.456, 17816.83, 1e6 + 0.7):
+        finder = RepeatFinder()
+        found = {finder.see(image, region, start_s + s) for (s, image), region in zip(frames, regions, strict=True)}
+        assert found == {Picture.NEW}
