@@ -91,6 +91,7 @@ def test_a_file_cannot_be_flashed(short_clip):
 
 def test_the_methods_say_when_only_some_recordings_were_corrected():
     table = pd.DataFrame({"camera_delay_ms": [80, None, 91], "camera_delay_uncertainty_ms": [2, None, 3]})
+    table["camera"] = "a webcam"
     assert "(80 to 91 ms, ± 3 ms" in describe_timing(table)
     assert "In 1 of the 3 recordings it was neither" in describe_timing(table)
     assert "was not measured" in describe_timing(table.iloc[[1]])
