@@ -14,7 +14,7 @@ from rtgaze.core.errors import RtgazeError
 from rtgaze.core.settings import Settings
 from rtgaze.core.targets import Target
 from rtgaze.live.tracker import RecordingPlan, Tracker
-from rtgaze.offline import store
+from rtgaze.offline import observe
 from rtgaze.offline.process import Request, output_folder, process_recording
 from rtgaze.recording.folder import RecordingFolder
 from rtgaze.vision import other_network, runtime
@@ -76,8 +76,8 @@ def test_a_live_run_with_another_network_gets_the_papers_mapping_and_replays(rec
 
 
 def test_several_models_share_one_pass_and_are_analysed_side_by_side(recording, monkeypatch):
-    passes, follower = [], store.FaceFollower
-    monkeypatch.setattr(store, "FaceFollower", lambda face: passes.append(face) or follower(face))
+    passes, follower = [], observe.FaceFollower
+    monkeypatch.setattr(observe, "FaceFollower", lambda face: passes.append(face) or follower(face))
     made = {
         o.folder.name: o.processing
         for o in process_recording(recording, Request(("rtgaze", "mpiigaze", "faze", "rt-bene")))
